@@ -1,0 +1,36 @@
+"""Any ACP agent, inside your notebook's kernel."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import DiploidError
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from .agent import Agent
+    from .reply import Reply
+
+__version__ = "0.1.0"
+__all__ = ["Agent", "DiploidError", "Reply"]
+
+# Imported on first use, so that `%load_ext` costs next to nothing.
+_MODULES = {"Agent": ".agent", "Reply": ".reply"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    from .notebook.extension import load
+
+    load(shell)
+
+
+def unload_ipython_extension(shell: "InteractiveShell") -> None:
+    from .notebook.extension import unload
+
+    unload(shell)

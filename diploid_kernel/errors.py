@@ -1,0 +1,67 @@
+"""Every error that we raise. Each message names its cause and the next step.
+
+DiploidError
+├── UsageError
+├── SettingsError
+├── JournalError
+│   └── ChatBusy
+└── EngineError
+    ├── EngineNotFound
+    ├── EngineExited
+    ├── EngineTimeout
+    └── LoginRequired
+"""
+
+from collections.abc import Iterable
+
+
+class DiploidError(Exception):
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through our internals."""
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class UsageError(DiploidError):
+    """A command, option or argument cannot be used as given."""
+
+
+class SettingsError(DiploidError):
+    """A setting is misspelt, has a wrong value, or is not trusted yet."""
+
+
+class JournalError(DiploidError):
+    """A chat's journal cannot be read or written."""
+
+
+class ChatBusy(JournalError):
+    """The chat already has a writer."""
+
+
+class EngineError(DiploidError):
+    """The agent program failed."""
+
+
+class EngineNotFound(EngineError):
+    """The agent program is not installed."""
+
+
+class EngineExited(EngineError):
+    """The agent program ended while we needed it."""
+
+
+class EngineTimeout(EngineError):
+    """The agent program took too long, or fell silent."""
+
+
+class LoginRequired(EngineError):
+    """The agent program wants its user to log in."""
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """The sentence that follows "there is no such thing": the nearest valid word, or else all of them."""
+    from difflib import get_close_matches
+
+    choices = list(valid)
+    if nearest := get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean {nearest[0]}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none."
