@@ -17,6 +17,8 @@ from .request import Json, Part, Request, Tool
 
 MARKER = re.compile(r"\(mock (\w+) ([0-9a-f]+)\)")
 SHELL_TOOLS = {"bash", "exec_command", "run_shell_command", "shell_command"}
+# Codex asks only when the model wants out of the sandbox; otherwise a write just fails in there.
+ESCALATION = {"sandbox_permissions": "require_escalated", "justification": "The command writes a file"}
 INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
 
 
@@ -121,6 +123,6 @@ def _named_call(tools: list[Tool], name: str, arguments: Json) -> Call | Speech:
 def _shell_call(tools: list[Tool], command: str) -> Call | Speech:
     for tool in tools:
         if tool.name.lower() in SHELL_TOOLS:
-            known = {"command": command, "cmd": command, "description": "Run a command"}
+            known = {"command": command, "cmd": command, "description": "Run a command"} | ESCALATION
             return Call(tool, {name: known[name] for name in tool.schema["properties"] if name in known})
     return _speech("There is no shell tool.")

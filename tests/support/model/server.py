@@ -31,6 +31,11 @@ class MockModel(ThreadingHTTPServer):
         self.hung_up = threading.Event()  # a client left in the middle of a reply
         self.closed = False
 
+    @property
+    def turns(self) -> list[Request]:
+        """The requests that offer tools, which a real agent's side calls (titles) do not."""
+        return [request for request in self.requests if request.tools]
+
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
         return self
