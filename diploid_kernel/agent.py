@@ -1,0 +1,111 @@
+"""The Python API."""
+
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from .chat.chat import Chat
+from .chat.request import Question, Request
+from .errors import UsageError
+from .exchange import Exchange
+from .journal.journal import Journal, journal_path
+from .loop import submit
+from .reply import CommandText, Reply, Stream
+from .settings.schema import parse
+from .views.terminal import TerminalView
+from .views.view import View
+
+
+class Agent:
+    """A conversation with an ACP agent.
+
+    `engine` is a preset's name or a command line. `chat` names a conversation to go on with; without
+    it a new one starts. `approve` is "ask", "all", "none", or a function that gets each request for
+    permission and returns True to allow it. What is not given comes from the environment and diploid.yaml.
+    """
+
+    def __init__(
+        self,
+        engine: str | None = None,
+        model: str | None = None,
+        identity: str | None = None,
+        chat: str | None = None,
+        approve: str | Callable[[Question], bool] | None = None,
+        *,
+        folder: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._approve = approve if callable(approve) else None
+        policy = "ask" if callable(approve) else approve
+        arguments = parse(
+            {"engine": engine, "model": model, "identity": identity, "approve": policy}, "Agent"
+        )
+        self.chat = name = new_chat_name() if chat is None else str(chat)
+        place = Path(folder or ".").expanduser().resolve()
+        if not place.is_dir():
+            raise UsageError(f"There is no folder {place}.")
+        self._chat = Chat(lambda identity: Journal(journal_path(identity, name)), place, arguments)
+        close_with(self, self._chat)
+
+    def ask(self, prompt: str) -> Reply:
+        """Send a prompt and wait for the whole reply."""
+        return Reply.of(self._exchange(Request(prompt)).wait())
+
+    async def ask_async(self, prompt: str) -> Reply:
+        return Reply.of(await self._exchange(Request(prompt)).wait_async())
+
+    def stream(self, prompt: str) -> Stream:
+        """The reply's text as it arrives; afterwards `.reply` has the rest."""
+        return Stream(self._exchange(Request(prompt)), self)
+
+    def command(self, line: str) -> str:
+        """Run a slash command, such as "/status"."""
+        return CommandText.of(self._exchange(Request(line, is_command=True)).wait())
+
+    def close(self) -> None:
+        """End the engine and release the chat. Asking again reopens both."""
+        submit(self._chat.close()).result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _exchange(self, request: Request) -> Exchange:
+        if not isinstance(request.text, str):
+            raise UsageError(f"A prompt is text, not {type(request.text).__name__}.")
+        return Exchange(self._chat, request, _side_view(), self._approve)
+
+
+def new_chat_name() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
+
+
+def close_with(owner: object, chat: Chat) -> None:
+    """Close the chat when its owner is collected, or when Python exits."""
+    pid = os.getpid()
+
+    def close() -> None:
+        if os.getpid() == pid:
+            closing = submit(chat.close())
+            if not threading.main_thread().is_alive():  # at exit: let the engine save its session
+                closing.result(timeout=10)
+
+    weakref.finalize(owner, close)
+
+
+def _side_view() -> View:
+    """Shows approvals and tool calls, where there is a person to see them. The text is the caller's."""
+    if threading.current_thread() is not threading.main_thread():
+        return View()
+    if "ipykernel" in sys.modules:
+        from .notebook.host import cell_view
+
+        if view := cell_view(text=False):
+            return view
+    return TerminalView(None, sys.stderr) if sys.stderr and sys.stderr.isatty() else View()

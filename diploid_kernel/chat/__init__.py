@@ -1,0 +1,1 @@
+"""The conversation: turns, recovery, approval and commands. All of it runs on the background loop."""

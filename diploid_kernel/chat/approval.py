@@ -1,0 +1,80 @@
+"""The one approval path: deny rules, then policy, then a person. Nothing that the agent says is asked."""
+
+import asyncio
+import json
+import shlex
+from typing import Any
+
+from ..rpc import Json
+from ..settings.rules import Action
+from ..settings.schema import Settings
+from ..wording import one_line
+from .request import Audience, Decision, Question
+
+_SUBJECT_FIELDS = ("command", "code", "url", "path", "file_path", "filePath")
+
+
+class Approver:
+    def __init__(self) -> None:
+        self._always: set[tuple[str, ...]] = set()
+        self._one_at_a_time = asyncio.Lock()
+
+    async def decide(self, call: Json, settings: Settings, audience: Audience) -> tuple[Decision, str]:
+        """The decision on a tool call, and the words that say where it came from."""
+        action = _action(call)
+        if rule := next((rule for rule in settings.deny if rule.denies(action)), None):
+            return "deny", f"denied by the rule {rule}"
+        if settings.approve == "none":
+            return "deny", "denied, since approve is none"
+        if settings.approve == "all":
+            return "allow", "allowed, since approve is all"
+        if rule := next((rule for rule in settings.allow if rule.allows(action)), None):
+            return "allow", f"allowed by the rule {rule}"
+
+        # A yes to one shell command is no yes to every other.
+        one_command = action.kind == "execute" and not action.tool.startswith("mcp__")
+        scope = (action.tool, action.kind, *((action.subjects or [action.everything]) if one_command else ()))
+        async with self._one_at_a_time:
+            if scope in self._always:
+                return "always", "always allowed"
+            if not audience.can_ask:
+                return "deny", "denied, since there is nobody to ask"
+            title = call.get("title") or action.tool
+            always = "this command" if one_command else one_line(action.tool, 60)
+            decision = await put(
+                Question(title, action.kind, action.everything, action.tool, always), audience
+            )
+        if decision == "always":
+            self._always.add(scope)
+        return decision, {"allow": "allowed", "always": "always allowed", "deny": "denied"}[decision]
+
+
+async def put(question: Question, audience: Audience) -> Decision:
+    audience.ask(question)
+    try:
+        return await asyncio.wrap_future(question.decision)
+    finally:
+        question.decision.cancel()
+
+
+def _action(call: Json) -> Action:
+    given = call.get("input")
+    fields = given if isinstance(given, dict) else {"input": given} if given else {}
+    subjects = [_plain(fields[name]) for name in _SUBJECT_FIELDS if fields.get(name)] + call.get("paths", [])
+    if not subjects and call.get("kind") == "execute":
+        subjects = [call.get("title", "")]
+
+    main = next((name for name in ("command", "code") if name in fields), None)
+    lines = [_plain(fields[main])] if main else []
+    lines += [f"{name}: {_plain(value)}" for name, value in fields.items() if name != main]
+    if not fields:  # some agents describe the call only in words
+        lines = [call.get("title", ""), call.get("output", ""), *call.get("paths", [])]
+    everything = "\n".join(filter(None, (call.get("diff", "").rstrip("\n"), *lines)))
+    tool = call.get("name") or call.get("title") or "a tool"
+    return Action(tool, call.get("kind", "other"), tuple(dict.fromkeys(subjects)), everything)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, list) and value and all(isinstance(word, str) for word in value):
+        return shlex.join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

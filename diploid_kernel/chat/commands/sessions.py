@@ -1,0 +1,102 @@
+"""Commands that move between sessions, and stop or continue a turn."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, TypeVar
+
+from ...errors import UsageError
+from ...journal.turn import Turn
+from ...wording import count, one_line
+from ..report import Report, Table
+from ..request import Request
+from .table import Call, command
+
+if TYPE_CHECKING:
+    from ..chat import Chat
+
+T = TypeVar("T")
+
+_CONTINUE = "Continue from where you were cut off. Check what is already done before you repeat any of it."
+
+
+def numbered(things: Mapping[int, T], word: str, noun: str) -> T:
+    if not word.isdecimal() or int(word[:18]) not in things:
+        raise UsageError(
+            f"There is no {noun} {word}. See /sessions." if word else f"Name a {noun}; see /sessions."
+        )
+    return things[int(word)]
+
+
+def _start(chat: "Chat", base: Turn | None) -> int:
+    number = max(chat.journal.state.sessions) + 1
+    chat.journal.write({"type": "session", "session": number, "base": base.number if base else 0})
+    return number
+
+
+def _session_numbers(chat: "Chat") -> Iterable[str]:
+    return map(str, chat.journal.state.sessions)
+
+
+@command("new", waits=True)
+async def new(call: Call) -> Report:
+    """Start a session that knows none of the dialogue so far"""
+    return Report(f"Session {_start(call.chat, None)} has started, with a clean slate.")
+
+
+@command("sessions")
+async def sessions(call: Call) -> Report:
+    """List this chat's sessions"""
+    state = call.chat.journal.state
+    rows = []
+    for session in state.sessions.values():
+        own = [turn for turn in session.turns() if turn.session == session.number]
+        origin = f"session {session.base.session}, turn {session.base.number}" if session.base else ""
+        when = f"{datetime.fromtimestamp(own[-1].at):%Y-%m-%d %H:%M}" if own else ""
+        turns = f"{len(own)} (last: {own[-1].number})" if own else "0"
+        mark = "●" if session is state.session else ""
+        rows.append(
+            (mark, str(session.number), one_line(own[0].prompt, 50) if own else "", turns, when, origin)
+        )
+    return Report(Table(rows, ("", "Session", "First prompt", "Turns", "Last used", "Branch of")))
+
+
+@command("resume", "SESSION", waits=True, complete=_session_numbers)
+async def resume(call: Call) -> Report:
+    """Return to an earlier session"""
+    session = numbered(call.chat.journal.state.sessions, call.argument, "session")
+    call.chat.journal.write({"type": "resume", "session": session.number})
+    return Report(f"Back in session {session.number}, which has {count(len(session.turns()), 'turn')}.")
+
+
+@command("branch", "[SESSION | turn N]", waits=True, complete=_session_numbers)
+async def branch(call: Call) -> Report:
+    """Start a session that shares the dialogue up to now, or up to a turn, and then goes its own way"""
+    state = call.chat.journal.state
+    match call.argument.lower().split():
+        case []:
+            base = state.session.head
+        case ["turn", number]:
+            base = numbered(state.turns, number, "turn")
+        case _:
+            base = numbered(state.sessions, call.argument, "session").head
+    origin = f"turn {base.number} of session {base.session}" if base else "an empty session"
+    return Report(f"Session {_start(call.chat, base)} branches off from {origin}.")
+
+
+@command("stop")
+async def stop(call: Call) -> Report:
+    """Stop the running turn, and keep its reply so far"""
+    if not (running := call.chat.running):
+        return Report("Nothing is running.")
+    running.stop()
+    await running.finished.wait()
+    return Report(f"Turn {running.turn.number} has stopped. /continue goes on from it.")
+
+
+@command("continue")
+async def continue_(call: Call) -> Report | Turn:
+    """Go on from a turn that was stopped, failed or was interrupted"""
+    last = call.chat.journal.state.session.head
+    if not last or not last.unfinished:
+        return Report("There is no unfinished turn to continue.")
+    return await call.chat.ask(Request(_CONTINUE if last.sent else last.prompt), call.audience)

@@ -1,0 +1,156 @@
+"""A chat's running engines, and the way back into a conversation: resume, else load, else rebuild."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..acp.connection import Connection
+from ..acp.engine import Engine
+from ..acp.session import EngineSession
+from ..errors import EngineError, EngineExited, EngineTimeout, LoginRequired, UsageError
+from ..journal.journal import Journal
+from ..journal.state import Session
+from ..journal.turn import Turn
+from ..rpc import Json
+from ..wording import count, duration
+
+_LONGEST_BACKOFF = 30
+
+
+@dataclass(frozen=True)
+class Target:
+    """Who is to answer."""
+
+    engine: Engine
+    model: str | None
+    mode: str | None
+    start_timeout: float
+
+
+@dataclass
+class Attachment:
+    """An engine's session that is ready for one of ours, and how it came to be."""
+
+    live: EngineSession
+    how: str  # new, resumed, loaded, forked or rebuilt
+    seconds: float = 0
+    knows: Turn | None = None
+    journalled: bool = False  # not before its first prompt, since agents cannot load an empty session
+
+
+class Engines:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.connections: dict[str, Connection] = {}
+        self._attached: dict[tuple[str, int], Attachment] = {}
+        self._crashes: dict[str, list[float]] = {}
+
+    def running(self, engine: Engine, session: Session) -> Attachment | None:
+        found = self._attached.get((engine.key, session.number))
+        if found and (connection := found.live.connection) is self.connections.get(engine.key):
+            is_usable = connection.process.running and connection.engine == engine
+            return found if is_usable and found.live.id in connection.sessions else None
+        return None
+
+    async def attach(self, target: Target, journal: Journal, tell: Callable[[Json], None]) -> Attachment:
+        """Make the engine ready for the current session's next prompt. No model turn is spent."""
+        session, key = journal.state.session, target.engine.key
+        found = self.running(target.engine, session)
+        if found and not found.live.can_switch_model and found.live.connection.launch_model != target.model:
+            await self.stop(key)
+            found = None
+        if not found:
+            started = time.monotonic()
+            connection = await self.connect(target, tell)
+            found = await self._reopen(connection, target, journal)
+            if "mode" in found.live.selectors and (mode := target.mode or found.live.asking_mode):
+                await found.live.select("mode", mode)
+            found.seconds = round(time.monotonic() - started, 3)
+            self._attached[key, session.number] = found
+            await connection.release_all_but(found.live)
+        if found.live.can_switch_model:
+            link = session.links.get(key)
+            default = link.default_model if link else found.live.initial_model
+            if target.model:
+                await found.live.select("model", target.model)
+            elif default:  # an earlier cell's --model does not carry over
+                with suppress(UsageError):
+                    await found.live.select("model", default)
+        return found
+
+    async def connect(self, target: Target, tell: Callable[[Json], None]) -> Connection:
+        engine = target.engine
+        old = self.connections.get(engine.key)
+        if old and old.process.running and old.engine == engine:
+            return old
+        await self.stop(engine.key)
+        await self._back_off(engine, tell)
+        tell({"type": "status", "text": f"starting {engine.name}"})
+        connection = Connection(engine, target.model, self.folder, target.start_timeout)
+        self.connections[engine.key] = connection
+        try:
+            await connection.initialize()
+        except BaseException:
+            await self.stop(engine.key)
+            raise
+        return connection
+
+    def succeeded(self, engine: Engine) -> None:
+        self._crashes.pop(engine.key, None)
+
+    async def failed(self, engine: Engine, error: EngineError) -> None:
+        """A new process also sees what the user does about it, such as setting a key."""
+        if isinstance(error, EngineExited | EngineTimeout):
+            self._crashes.setdefault(engine.key, []).append(time.monotonic())
+        await self.stop(engine.key)
+
+    async def stop(self, *keys: str) -> None:
+        stopping = [self.connections.pop(key).process.stop() for key in keys if key in self.connections]
+        await asyncio.gather(*stopping)
+
+    async def stop_all(self) -> None:
+        self._crashes.clear()
+        await self.stop(*self.connections)
+
+    async def _back_off(self, engine: Engine, tell: Callable[[Json], None]) -> None:
+        crashes = self._crashes.get(engine.key, [])
+        if len(crashes) < 2:
+            return
+        wait = crashes[-1] + min(2 ** (len(crashes) - 2), _LONGEST_BACKOFF) - time.monotonic()
+        if wait > 0:
+            reason = f"{engine.name} failed {count(len(crashes), 'time')} in a row"
+            tell({"type": "status", "text": f"{reason}; starting it again in {duration(wait)}"})
+            await asyncio.sleep(wait)
+
+    async def _reopen(self, connection: Connection, target: Target, journal: Journal) -> Attachment:
+        for how, method, params, knows in self._ways_back(target, journal):
+            if connection.offers(method):
+                try:
+                    return Attachment(await connection.open(method, **params), how, knows=knows)
+                except LoginRequired:
+                    raise
+                except (EngineExited, EngineTimeout):  # a damaged session must not block the chat for good
+                    await self.stop(target.engine.key)
+                    connection = await self.connect(target, lambda status: None)
+                    break
+                except EngineError:
+                    continue
+        return Attachment(await connection.open("new"), "new")
+
+    def _ways_back(
+        self, target: Target, journal: Journal
+    ) -> list[tuple[str, str, dict[str, str], Turn | None]]:
+        session, key = journal.state.session, target.engine.key
+        base, own = session.base, session.links.get(key)
+        link = own or (base and journal.state.sessions[base.session].links.get(key))
+        if not link or link.cwd != str(self.folder) or link.fixed_model not in (None, target.model or ""):
+            return []
+        old = {"sessionId": link.id}
+        if own:
+            return [("resumed", "resume", old, own.knows), ("loaded", "load", old, own.knows)]
+        if base and base.cursor and base.link == key:
+            return [("forked", "fork", {**old, "cursorId": base.cursor}, base)]
+        return [("forked", "fork", old, base)] if link.last_sent is link.knows is base else []

@@ -1,0 +1,66 @@
+"""Writes a turn's events as they arrive: masked, and with a burst of chunks as one event."""
+
+import asyncio
+
+from ..errors import JournalError
+from ..journal.journal import Journal
+from ..journal.turn import Turn
+from ..masking import MaskedStream, Masker
+from ..rpc import Json
+from ..wording import clip
+from .request import Audience
+
+TOOL_OUTPUT_LIMIT = 100_000
+
+
+class Recorder:
+    def __init__(self, journal: Journal, turn: Turn, masker: Masker, audience: Audience) -> None:
+        self.failure: JournalError | None = None
+        self._journal, self._turn, self._masker, self._audience = journal, turn, masker, audience
+        self._stream = MaskedStream(masker)
+        self._kind = "text"
+        self._chunks: list[str] = []
+        self._write_is_due = False
+
+    def record(self, event: Json) -> None:
+        kind = event["type"]
+        if kind == "status":
+            self._audience.tell(event)
+            return
+        if kind in ("text", "thought"):
+            if kind != self._kind:
+                self._release(last=True)
+            self._kind = kind
+            self._chunks.append(event["text"])
+        else:
+            # What only updates an earlier part may come between the two halves of a secret.
+            is_update = kind in ("usage", "plan") or event.get("id") in self._turn.calls
+            self._release(last=not is_update)
+            event = event if kind == "image" else self._masker.value(event)
+            if "output" in event:
+                event["output"] = clip(event["output"], TOOL_OUTPUT_LIMIT)
+            self._append(event)
+        if not self._write_is_due:
+            self._write_is_due = True
+            asyncio.get_running_loop().call_soon(self._write_quietly)
+
+    def write(self) -> None:
+        self._release(last=False)
+        self._write_is_due = False
+        self._journal.write()
+
+    def _write_quietly(self) -> None:
+        try:
+            self.write()
+        except JournalError as error:
+            self.failure = error
+
+    def _release(self, *, last: bool) -> None:
+        if (self._chunks or last) and (text := self._stream.feed("".join(self._chunks), last=last)):
+            self._append({"type": self._kind, "text": text})
+        self._chunks.clear()
+
+    def _append(self, event: Json) -> None:
+        event = {"type": event["type"], "turn": self._turn.number, **event}
+        self._journal.append(event)
+        self._audience.tell(event)

@@ -1,0 +1,52 @@
+"""What a front end hands to a chat, and how the chat talks back."""
+
+import concurrent.futures
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from ..journal.turn import Turn
+from ..rpc import Json
+
+Decision = Literal["allow", "always", "deny"]
+
+
+@dataclass
+class Question:
+    """Something that needs a yes. It is withdrawn by cancelling `decision`."""
+
+    title: str
+    kind: str
+    detail: str  # exactly what would run
+    tool: str = ""
+    always: str = ""  # what "Always allow" would cover; empty when it is not offered
+    decision: concurrent.futures.Future[Decision] = field(
+        default_factory=concurrent.futures.Future, repr=False
+    )
+
+    def answer(self, decision: Decision) -> None:
+        """From any thread. The first answer counts."""
+        with suppress(concurrent.futures.InvalidStateError):
+            self.decision.set_result(decision)
+
+
+class Audience(Protocol):
+    """Whoever waits for a request. These are called on the background loop, and must not block."""
+
+    @property
+    def can_ask(self) -> bool: ...
+
+    def begin(self, turn: Turn) -> None: ...
+
+    def tell(self, event: Json) -> None:
+        """An event of the turn, or a passing `status`, which is not journalled."""
+
+    def ask(self, question: Question) -> None: ...
+
+
+@dataclass
+class Request:
+    text: str
+    is_command: bool = False
+    engine: str | None = None
+    model: str | None = None

@@ -1,0 +1,135 @@
+"""The `diploid` command."""
+
+import argparse
+import json
+import os
+import sys
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+
+from . import __version__
+from .agent import new_chat_name
+from .chat.chat import Chat
+from .chat.commands import is_command
+from .chat.commands.doctor import FAILED
+from .chat.report import Report
+from .chat.request import Request
+from .errors import DiploidError, UsageError
+from .exchange import Exchange
+from .journal.journal import Journal, journal_path
+from .journal.turn import Turn
+from .loop import submit
+from .reply import Reply
+from .settings.files import NAME, project_file
+from .settings.schema import APPROVALS, parse
+from .views.escape import printable, revealed
+from .views.terminal import TerminalView
+
+
+def main() -> int:
+    parser = _parser()
+    options, extra = parser.parse_known_args()
+    if extra and options.run is not _lab:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    try:
+        return int(options.run(options))
+    except DiploidError as error:
+        if getattr(options, "json", False):
+            print(json.dumps({"error": str(error), "type": type(error).__name__}))
+        print(printable(f"diploid: {error}"), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("diploid", description="Any ACP agent, in your notebook or your shell.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    chat = argparse.ArgumentParser(add_help=False)
+    chat.add_argument("--engine", help="a preset's name or a command line")
+    chat.add_argument("--model")
+    chat.add_argument("--identity")
+    chat.add_argument("--approve", choices=APPROVALS)
+    chat.add_argument("--session", "--chat", metavar="NAME", help="go on with this chat (default: a new one)")
+    chat.add_argument("--folder", default=".", help="where the agent works (default: here)")
+
+    ask = commands.add_parser("ask", parents=[chat], help="send a prompt, or a /command")
+    ask.add_argument("prompt", nargs="*", help="default, or -: read it from standard input")
+    ask.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
+    ask.set_defaults(run=_ask)
+
+    commands.add_parser("doctor", parents=[chat], help="check the settings and the engine").set_defaults(
+        run=_doctor
+    )
+
+    trust = commands.add_parser("trust", help=f"trust a project's {NAME}, until it changes")
+    trust.add_argument("folder", nargs="?", default=".")
+    trust.set_defaults(run=_trust)
+
+    commands.add_parser("lab", add_help=False, help="start JupyterLab, with its own arguments").set_defaults(
+        run=_lab
+    )
+    return parser
+
+
+def _ask(options: argparse.Namespace) -> int:
+    text = " ".join(options.prompt)
+    if text == "-" or (not options.prompt and not sys.stdin.isatty()):
+        text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    options.session = options.session or new_chat_name()
+    view = TerminalView(None if options.json else sys.stdout, sys.stderr)
+    result, chat = _respond(options, Request(text, is_command(text)), view)
+    if options.json:
+        reply = asdict(Reply.of(result))
+        who = {"identity": chat.settings.identity, "session": options.session}
+        print(json.dumps({**who, "answer": reply["text"], **reply}))
+    return 0
+
+
+def _doctor(options: argparse.Namespace) -> int:
+    result, _ = _respond(options, Request("/doctor", is_command=True), TerminalView(sys.stdout, sys.stderr))
+    return FAILED in Reply.of(result).text
+
+
+def _respond(options: argparse.Namespace, request: Request, view: TerminalView) -> tuple[Turn | Report, Chat]:
+    arguments = parse(
+        {name: getattr(options, name) for name in ("engine", "model", "identity", "approve")}, "diploid"
+    )
+    name = options.session or "doctor"
+    chat = Chat(lambda identity: Journal(journal_path(identity, name)), _folder(options), arguments)
+    try:
+        return Exchange(chat, request, view).wait(), chat
+    finally:
+        submit(chat.close()).result()
+
+
+def _trust(options: argparse.Namespace) -> int:
+    if not (file := project_file(_folder(options))):
+        raise UsageError(f"There is no {NAME} in or above {_folder(options)}.")
+    file.values  # noqa: B018 - an invalid file is refused now, not at the next prompt
+    file.trust()
+    print(f"{revealed(file.text)}\n{file.path} is trusted, until it changes.")
+    return 0
+
+
+def _lab(options: argparse.Namespace) -> int:
+    if not find_spec("jupyterlab"):
+        raise UsageError("JupyterLab is not installed here. Install it with: pip install jupyterlab")
+    from jupyterlab.labapp import LabApp
+
+    LabApp.launch_instance(sys.argv[2:])
+    return 0
+
+
+def _folder(options: argparse.Namespace) -> Path:
+    folder = Path(options.folder).expanduser().resolve()
+    folder = folder.parent if folder.name == NAME else folder
+    if not folder.is_dir():
+        raise UsageError(f"There is no folder {folder}.")
+    return folder

@@ -1,0 +1,166 @@
+"""One request, seen from the thread that made it: the chat works on the background loop, and this waits."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from .chat.chat import Chat
+from .chat.report import Report
+from .chat.request import Question, Request
+from .errors import DiploidError
+from .journal.turn import Turn
+from .loop import background_loop
+from .rpc import Json
+from .views.view import View
+
+_TICK = 0.05
+
+
+class Exchange:
+    """Iterate over it, with `for` or `async for`, to get the reply's text. Leaving early stops the turn."""
+
+    def __init__(
+        self, chat: Chat, request: Request, view: View, approve: Callable[[Question], Any] | None = None
+    ) -> None:
+        self._chat, self._request, self._view, self._approve = chat, request, view, approve
+        self._inbox: SimpleQueue[Json | Callable[[], object]] = SimpleQueue()
+        self._wake: Callable[[], object] = lambda: None
+        self._task: asyncio.Task[Turn | Report] | None = None
+
+    @property
+    def can_ask(self) -> bool:
+        return self._approve is not None or self._view.can_ask
+
+    @property
+    def turn(self) -> Turn | None:
+        return self._view.turn
+
+    def begin(self, turn: Turn) -> None:
+        self._view.turn, self._view.thoughts = turn, bool(self._chat.chosen("thoughts"))
+
+    def tell(self, event: Json | Callable[[], object]) -> None:
+        self._inbox.put(event)
+        self._wake()
+
+    def ask(self, question: Question) -> None:
+        self.tell(partial(self._put, question))
+
+    def result(self) -> Turn | Report:
+        assert self._task
+        if self._task.cancelled():
+            raise DiploidError("The request was stopped before it began.")
+        if isinstance(error := self._task.exception(), DiploidError):
+            raise error.with_traceback(None) from None
+        return self._task.result()
+
+    def wait(self) -> Turn | Report:
+        for _ in self:
+            pass
+        return self.result()
+
+    async def wait_async(self) -> Turn | Report:
+        async for _ in self:
+            pass
+        return self.result()
+
+    def __iter__(self) -> Iterator[str]:
+        try:
+            background_loop().call_soon_threadsafe(self._start)
+            while not self._is_over():
+                yield from self._take(_TICK)
+        except KeyboardInterrupt as interrupt:
+            interrupt._render_traceback_ = lambda: ["Interrupted. The reply so far is kept."]  # type: ignore[attr-defined]
+            raise
+        finally:
+            self._finish()
+        self.result()
+
+    async def __aiter__(self) -> AsyncGenerator[str, None]:
+        loop, news = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the caller's loop has closed
+                loop.call_soon_threadsafe(news.set)
+
+        async def wait_for_news() -> None:
+            timer = loop.call_later(_TICK, news.set)
+            await news.wait()
+            timer.cancel()
+            news.clear()
+
+        self._wake = wake
+        try:
+            background_loop().call_soon_threadsafe(self._start)
+            while not self._is_over():
+                await wait_for_news()
+                for text in self._take(0):
+                    yield text
+        except asyncio.CancelledError:
+            self._stop()
+            while not (self._task and self._task.done()):
+                await wait_for_news()
+            raise
+        finally:
+            self._finish()
+        self.result()
+
+    def _start(self) -> asyncio.Task[Turn | Report]:
+        if self._task is None:
+            self._task = asyncio.ensure_future(self._chat.respond(self._request, self))
+            self._task.add_done_callback(lambda task: self.tell(lambda: None))
+        return self._task
+
+    def _stop(self) -> None:
+        def cancel() -> None:
+            running = self._chat.running
+            if running and running.turn is self.turn:
+                running.stop()
+            else:
+                self._start().cancel()
+
+        background_loop().call_soon_threadsafe(cancel)
+
+    def _is_over(self) -> bool:
+        return self._task is not None and self._task.done() and self._inbox.empty()
+
+    def _take(self, timeout: float) -> list[str]:
+        """Show all that has arrived, and return the reply's part of it."""
+        texts = []
+        with suppress(Empty):
+            item = self._inbox.get(timeout=timeout)
+            while True:
+                if callable(item):
+                    item()
+                else:
+                    self._view.show(item)
+                    if item["type"] == "text":
+                        texts.append(item["text"])
+                item = self._inbox.get_nowait()
+        if not self._is_over():
+            self._view.tick()
+        return texts
+
+    def _put(self, question: Question) -> None:
+        if question.decision.done():
+            return
+        if self._approve:
+            answer = self._approve(question)
+            # Only True: a coroutine or the word "no" is truthy too.
+            question.answer("allow" if answer is True else "deny")
+        else:
+            self._view.ask(question)
+
+    def _finish(self) -> None:
+        try:
+            if not self._is_over():
+                self._stop()
+                while not self._is_over():
+                    self._take(_TICK)
+        finally:
+            task = self._task
+            succeeded = task and task.done() and not task.cancelled() and not task.exception()
+            result = task.result() if task and succeeded else None
+            self._view.finish(result if isinstance(result, Report) else None)

@@ -1,0 +1,119 @@
+"""The journal on disk: versioned JSON Lines with one writer."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..errors import ChatBusy, JournalError
+from ..home import open_private, private_folder
+from ..rpc import Json
+
+FORMAT, VERSION = "diploid-journal", 1
+
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def encode(event: Json) -> bytes:
+    # A lone surrogate has no UTF-8 form; its backslash form is JSON's own escape.
+    return _to_json(event).encode(errors="backslashreplace") + b"\n"
+
+
+def parse(line: bytes) -> Json | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(event := json.loads(line), dict):
+            return event
+    return None
+
+
+def read(path: Path, content: bytes | None = None) -> Iterator[Json | None]:
+    """The events of a journal, with None for each damaged line. Needs no lock."""
+    lines = (path.read_bytes() if content is None else content).splitlines()
+    header = parse(lines[0]) if lines else None
+    if header is None and len(lines) <= 1:
+        return iter(())  # cut off within its first line
+    if header is None or header.get("format") != FORMAT:
+        raise JournalError(f"{path} is not a diploid journal. Move it away, or use another chat.")
+    if header.get("version") != VERSION:
+        raise JournalError(
+            f"{path} has journal version {header.get('version')}, and this diploid-kernel reads version "
+            f"{VERSION}. The file is untouched: upgrade diploid-kernel, or use another chat."
+        )
+    return (parse(line) for line in lines[1:] if line.strip())
+
+
+class JournalFile:
+    """Holds the lock from creation until `close`. Events that the disk refuses wait for the next flush."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._unwritten: list[bytes] = []
+        self._size = 0
+        self._lock = FileLock(path.with_suffix(".lock"), thread_local=False, mode=0o600)
+        try:
+            private_folder(path.parent)
+            self._lock.acquire(timeout=0)
+            self._file = FileIO(path, "a+", opener=open_private)
+        except Timeout:
+            advice = "Close it there, or use another chat."
+            raise ChatBusy(f"The chat {path.stem} is open in another kernel or Agent. {advice}") from None
+        except OSError as error:
+            self._lock.release()
+            raise self._failure(error) from None
+
+    def load(self) -> Iterator[Json | None]:
+        """Read the events so far, and make the file ready for more."""
+        try:
+            self._file.seek(0)
+            content = self._file.readall()
+            last_line = content[content.rfind(b"\n") + 1 :]
+            torn = last_line if parse(last_line) is None else b""
+            self._size = len(content) - len(torn)
+            events = read(self.path, content[: self._size])
+            if torn:
+                with open(self.path.with_suffix(".torn"), "ab", opener=open_private) as aside:
+                    aside.write(torn + b"\n")
+                self._file.truncate(self._size)
+            elif last_line:
+                self._unwritten.append(b"\n")
+        except OSError as error:
+            raise self._failure(error) from None
+        if not self._size:
+            self.append({"format": FORMAT, "version": VERSION})
+        return events
+
+    def append(self, event: Json) -> None:
+        self._unwritten.append(encode(event))
+
+    def flush(self) -> None:
+        data = b"".join(self._unwritten)
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            with suppress(OSError):
+                self._file.truncate(self._size)
+            raise self._failure(error) from None
+        self._size += len(data)
+        self._unwritten.clear()
+
+    def sync(self) -> None:
+        """A flush survives the kernel's death; this also survives the machine's."""
+        with suppress(OSError, ValueError):
+            os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        with suppress(JournalError):
+            self.flush()
+        self.sync()
+        self._file.close()
+        self._lock.release()
+
+    def _failure(self, error: OSError) -> JournalError:
+        advice = "Free some space, or point DIPLOID_HOME at a folder that you can write to."
+        return JournalError(f"Cannot write the journal {self.path}: {error.strerror}. {advice}")

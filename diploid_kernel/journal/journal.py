@@ -1,0 +1,53 @@
+"""An open journal: events go to the file and to the state together."""
+
+import hashlib
+import re
+import time
+from pathlib import Path
+
+from ..errors import UsageError
+from ..home import home
+from ..rpc import Json
+from .file import JournalFile
+from .state import ChatState
+
+
+def identity_folder(identity: str) -> Path:
+    return home() / "identities" / _file_name(identity)
+
+
+def journal_path(identity: str, chat: str) -> Path:
+    return identity_folder(identity) / "chats" / f"{_file_name(chat)}.jsonl"
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.file = JournalFile(path)
+        try:
+            self.state = ChatState(self.file.load())
+        except BaseException:
+            self.file.close()
+            raise
+        for turn in self.state.turns.values():
+            if turn.stop_reason is None:  # its writer died
+                self.append({"type": "end", "turn": turn.number, "stop_reason": "interrupted"})
+
+    def append(self, event: Json) -> None:
+        """Takes effect at once, and reaches the disk with the next `write`."""
+        event["at"] = round(time.time(), 3)
+        self.state.apply(event)
+        self.file.append(event)
+
+    def write(self, *events: Json) -> None:
+        for event in events:
+            self.append(event)
+        self.file.flush()
+
+
+def _file_name(name: str) -> str:
+    """Any name gives a file name of its own, also where the file system ignores case."""
+    if not name.strip():
+        raise UsageError("A chat or an identity needs a name that is not empty.")
+    plain = re.sub(r"[^a-z0-9_-]", "_", name.lower())[:60]
+    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:10]
+    return name if plain == name else f"{plain}.{digest}"

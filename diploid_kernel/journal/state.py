@@ -1,0 +1,99 @@
+"""A chat, as the sum of its events. Each event costs the same, however long the journal is."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ..rpc import Json
+from .turn import Turn
+
+
+@dataclass
+class Link:
+    """The session inside an engine that serves one of ours."""
+
+    id: str
+    cwd: str
+    default_model: str | None
+    fixed_model: str | None  # for an engine that cannot switch in place: the model at launch, or ""
+    knows: Turn | None = None  # the engine is sure to remember this turn and all before it
+    last_sent: Turn | None = None
+    cost: float = 0  # engines report a running total
+
+
+@dataclass
+class Session:
+    number: int
+    at: float = 0
+    base: Turn | None = None  # where it branched off
+    head: Turn | None = None
+    links: dict[str, Link] = field(default_factory=dict)
+
+    def turns(self) -> list[Turn]:
+        return list(lineage(self.head))[::-1]
+
+
+def lineage(turn: Turn | None, until: Turn | None = None) -> Iterator[Turn]:
+    """A turn and those before it, newest first."""
+    while turn is not None and turn is not until:
+        yield turn
+        turn = turn.parent
+
+
+class ChatState:
+    def __init__(self, events: Iterable[Json | None] = ()) -> None:
+        self.session = Session(1)
+        self.sessions = {1: self.session}
+        self.turns: dict[int, Turn] = {}
+        self.last_turn = 0
+        self.choices: dict[str, Json] = {}
+        self.connections: defaultdict[str, list[float]] = defaultdict(list)  # how → seconds, each time
+        self.engines_used: set[str] = set()
+        self.damaged_lines = 0
+        for event in events:
+            try:
+                self.apply(event or {})
+            except (KeyError, TypeError):
+                self.damaged_lines += 1
+
+    def apply(self, event: Json) -> None:
+        self.last_turn = max(self.last_turn, event.get("turn", 0))
+        match event["type"]:
+            case "session":
+                base = self.turns.get(event.get("base", 0))
+                self.session = Session(event["session"], event["at"], base, base)
+                self.sessions[self.session.number] = self.session
+            case "resume":
+                self.session = self.sessions[event["session"]]
+            case "choice":
+                self.choices[event["key"]] = event
+            case "link":
+                self._link(event)
+            case "prompt":
+                session = self.sessions.setdefault(event["session"], Session(event["session"]))
+                session.head = Turn(event["turn"], session.number, event["text"], event["at"], session.head)
+                self.turns[event["turn"]] = session.head
+            case _ if "turn" in event:
+                self._advance(self.turns[event["turn"]], event)
+
+    def _link(self, event: Json) -> None:
+        self.connections[event["how"]].append(event["seconds"])
+        links = self.sessions[event["session"]].links
+        if event["how"] not in ("resumed", "loaded"):
+            knows = self.turns.get(event.get("knows", 0))
+            models = event.get("default_model"), event.get("fixed_model")
+            links[event["link"]] = Link(event["id"], event["cwd"], *models, knows)
+
+    def _advance(self, turn: Turn, event: Json) -> None:
+        turn.apply(event)
+        if (link := self.sessions[turn.session].links.get(turn.link)) is None:
+            return
+        if event["type"] == "sent":
+            link.last_sent = turn
+            self.engines_used.add(turn.engine)
+        elif event["type"] == "end" and event.get("remembered"):
+            link.knows = turn
+        elif "session_cost" in event:
+            total = event["session_cost"]
+            spent = total - link.cost if total >= link.cost else total  # it restarts with the engine
+            turn.usage.cost, link.cost = (turn.usage.cost or 0) + spent, total

@@ -1,0 +1,136 @@
+"""A turn, as the sum of its events."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..rpc import Json
+
+UNFINISHED = ("cancelled", "interrupted", "error", "timeout", "max_tokens", "max_turn_requests")
+
+
+@dataclass
+class Passage:
+    """A run of the reply's text, of the agent's thoughts, or one notice."""
+
+    kind: str
+    chunks: list[str]
+
+    @property
+    def text(self) -> str:
+        return "".join(self.chunks)
+
+
+@dataclass
+class ToolCall:
+    id: str
+    title: str = ""
+    name: str = ""
+    kind: str = "other"
+    status: str = "pending"  # then in_progress, and one of completed, failed, denied or unfinished
+    input: Any = None
+    output: str = ""
+    diff: str = ""
+    paths: list[str] = field(default_factory=list)
+    approval: str = ""  # who or what decided, if the agent asked
+
+    @property
+    def label(self) -> str:
+        # Qwen's title for an MCP call is just the arguments.
+        return (self.name if self.title.startswith("{") else "") or self.title or self.name or "a tool"
+
+
+@dataclass
+class Image:
+    mime: str
+    data: str
+
+
+@dataclass
+class Plan:
+    steps: list[Json]
+
+
+@dataclass
+class Usage:
+    """What the engine reported; None where it did not."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    context_used: int | None = None
+    context_size: int | None = None
+    cost: float | None = None
+    currency: str | None = None
+
+
+Part = Passage | ToolCall | Image | Plan
+
+
+@dataclass
+class Turn:
+    number: int
+    session: int
+    prompt: str
+    at: float
+    parent: "Turn | None" = field(default=None, repr=False, compare=False)
+    parts: list[Part] = field(default_factory=list)
+    calls: dict[str, ToolCall] = field(default_factory=dict)
+    plan: Plan | None = None
+    usage: Usage = field(default_factory=Usage)
+    sent: bool = False
+    engine: str = ""
+    link: str = ""  # the engine's key, under which the session keeps its link
+    model: str | None = None
+    cursor: str | None = None
+    stop_reason: str | None = None
+    error: str = ""
+    seconds: float = 0
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Passage) and part.kind == "text")
+
+    @property
+    def unfinished(self) -> bool:
+        return self.stop_reason in UNFINISHED
+
+    def apply(self, event: Json) -> None:
+        match kind := event["type"]:
+            case "text" | "thought" | "notice":
+                last = self.parts[-1] if self.parts else None
+                if isinstance(last, Passage) and last.kind == kind != "notice":
+                    last.chunks.append(str(event["text"]))
+                else:
+                    self.parts.append(Passage(kind, [str(event["text"])]))
+            case "tool":
+                if event["id"] not in self.calls:
+                    self.calls[event["id"]] = ToolCall(event["id"])
+                    self.parts.append(self.calls[event["id"]])
+                call = self.calls[event["id"]]
+                was_denied = call.status == "denied"
+                _update(call, event)
+                if was_denied:  # agents go on to call it failed
+                    call.status = "denied"
+            case "image":
+                self.parts.append(Image(event["mime"], event["data"]))
+            case "plan":
+                if self.plan is None:
+                    self.plan = Plan([])
+                    self.parts.append(self.plan)
+                self.plan.steps = event["steps"]
+            case "usage":
+                _update(self.usage, event)
+            case "sent":
+                self.sent = True
+                self.engine, self.link, self.model = event["engine"], event["link"], event.get("model")
+            case "end":
+                self.stop_reason, self.seconds = event["stop_reason"], event.get("seconds", 0)
+                self.error, self.cursor = event.get("error", ""), event.get("cursor")
+                for call in self.calls.values():
+                    if call.status in ("pending", "in_progress"):
+                        call.status = "unfinished"
+
+
+def _update(target: ToolCall | Usage, event: Json) -> None:
+    for name in target.__dataclass_fields__.keys() & event.keys():
+        setattr(target, name, event[name])

@@ -1,0 +1,40 @@
+"""The one background event loop that does all I/O, apart from the kernel's own."""
+
+import asyncio
+import concurrent.futures
+import os
+import sys
+import threading
+from collections.abc import Awaitable, Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process: a fork inherits the loop but not its thread
+_starting = threading.RLock()  # a finalizer can run while it is held
+
+
+def background_loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        if os.getpid() not in _loops:
+            # Not from the event loop policy, which belongs to the kernel and its user.
+            loop = asyncio.ProactorEventLoop() if sys.platform == "win32" else asyncio.SelectorEventLoop()
+            threading.Thread(target=loop.run_forever, name="diploid", daemon=True).start()
+            _loops[os.getpid()] = loop
+        return _loops[os.getpid()]
+
+
+def submit(work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+    return asyncio.run_coroutine_threadsafe(work, background_loop())
+
+
+async def within(seconds: float, work: Awaitable[T]) -> T:
+    """Like `asyncio.wait_for`, which nest-asyncio breaks on Python 3.14, in every thread."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.wait([task], timeout=seconds)
+        if not task.done():
+            raise TimeoutError
+        return task.result()
+    finally:
+        task.cancel()

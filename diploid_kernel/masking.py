@@ -1,0 +1,116 @@
+"""Keeps secrets out of whatever we store or pass on: key-like environment values and token patterns."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+_SHORTEST_SECRET = 8
+_LONGEST_TOKEN = 8192
+
+_KEY_LIKE = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?\d*(_|$)|(^|_)(PASS|PAT|AUTH)$|_PWD$", re.I
+)
+_NEVER_SECRET = re.compile(r"[-+]?[\d.]+|disabled|required|optional", re.I)
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)([^\s/@]{8,})(?=@)")
+
+# A token's prefix, and what must follow it.
+_TOKENS = {
+    "sk-": r"(?=[\w-]{0,64}[A-Z\d])[\w-]{20,}",
+    **dict.fromkeys(("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "hf_", "gsk_", "npm_"), r"[A-Za-z\d]{30,}"),
+    **dict.fromkeys(("github_pat_", "glpat-", "xoxb-", "xoxp-", "xapp-", "sk_live_"), r"[\w-]{20,}"),
+    **dict.fromkeys(("AKIA", "ASIA"), r"[A-Z\d]{16}\b"),
+    "AIza": r"[\w-]{35,}",
+    "eyJ": r"[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}",
+    "PRIVATE KEY-----": r"[\w+/=\\\r\n]{40,}",
+}
+_MID_WORD = "\0"  # stands for the letter that ended the text already released
+_LETTER = rf"[A-Za-z\d{_MID_WORD}]"
+_PATTERNS = {p: re.compile(rf"{p}(?<!{_LETTER}{p}){rest}", re.A) for p, rest in _TOKENS.items()}
+_PARTIAL_PREFIXES = "|".join({prefix[:n] for prefix in _TOKENS for n in range(1, len(prefix))})
+_UNFINISHED = re.compile(
+    rf"(?:(?<!{_LETTER})(?:{_PARTIAL_PREFIXES}|(?:{'|'.join(_TOKENS)})[\w.-]*|PRIVATE KEY-----[\w+/=\\\r\n]*)"
+    r"|:/?|://[^\s/@]*)\Z",
+    re.A,
+)
+
+
+class Masker:
+    def __init__(self, environment: Iterable[tuple[str, str]]) -> None:
+        found = {}
+        for name, value in environment:
+            if address := _URL_PASSWORD.search(value):
+                found[address[2]] = name
+            elif _KEY_LIKE.search(name) and _can_be_secret(value.strip()):
+                found[value.strip()] = name
+        # Longest first, since one secret may hold another.
+        self._names = dict(sorted(found.items(), key=lambda item: -len(item[0])))
+
+    def text(self, text: str) -> str:
+        if len(text) < _SHORTEST_SECRET:
+            return text
+        for secret, name in self._names.items():
+            text = text.replace(secret, f"[masked {name}]")
+        for prefix, pattern in _PATTERNS.items():
+            if prefix in text:
+                text = pattern.sub("[masked]", text)
+        return _URL_PASSWORD.sub(r"\1[masked]", text)
+
+    def value(self, value: Any) -> Any:
+        """A copy of a JSON value with every string masked."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return {self.value(key): self.value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        return value
+
+    def settled(self, text: str) -> int:
+        """How much of the text cannot be part of a secret that later text completes."""
+        # Tokens hold no space, apart from one prefix, so only the last two words matter.
+        last_words = text.rfind(" ", 0, max(text.rfind(" "), 0))
+        token = _UNFINISHED.search(text, max(last_words, len(text) - _LONGEST_TOKEN, 0))
+        cut = token.start() if token else len(text)
+        for secret in self._names:
+            start = text.find(secret[0], max(len(text) - len(secret), 0), cut)
+            while start >= 0 and not secret.startswith(text[start:]):
+                start = text.find(secret[0], start + 1, cut)
+            cut = cut if start < 0 else start
+        for secret in self._names:
+            if (start := text.find(secret, max(cut - len(secret) + 1, 0), cut + len(secret) - 1)) >= 0:
+                cut = start
+        return cut
+
+
+class MaskedStream:
+    """Masks text that arrives in chunks, holding back only an ending that may begin a secret."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._held = ""
+        self._lead = ""
+
+    def feed(self, chunk: str, *, last: bool = False) -> str:
+        lead, text = self._lead, self._lead + self._held + chunk
+        cut = len(text) if last else self._masker.settled(text)
+        if not last and "\ud800" <= text[cut - 1 : cut] <= "\udbff":
+            cut -= 1  # agents written in JavaScript can end a chunk in the middle of an emoji
+        self._held = text[cut:]
+        self._lead = _MID_WORD if not last and re.match(_LETTER, text[cut - 1 : cut], re.A) else ""
+        whole = text[:cut].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return self._masker.text(whole)[len(lead) :]
+
+
+def current_masker(extra: Mapping[str, str] | None = None) -> Masker:
+    """A masker for the environment as it is now, and for `extra` variables."""
+    return _masker((*os.environ.items(), *(extra or {}).items()))
+
+
+_masker = lru_cache(maxsize=4)(Masker)
+
+
+def _can_be_secret(value: str) -> bool:
+    is_file = os.path.isabs(value) and os.path.exists(value)
+    return len(value) >= _SHORTEST_SECRET and not _NEVER_SECRET.fullmatch(value) and not is_file

@@ -1,0 +1,56 @@
+"""Merges the sources of settings, holding back what an untrusted project may not set."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..acp.engine import presets
+from .files import project_file, user_file
+from .schema import APPROVALS, Settings, parse
+
+_FROM_ENVIRONMENT = ("engine", "model", "identity", "approve")
+ARGUMENT = "argument"
+
+
+def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
+    """Read afresh for each turn, so that an edit takes effect at once. `arguments` are already parsed."""
+    merged: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+
+    def add(values: Mapping[str, Any], origin: str) -> None:
+        for name, value in values.items():
+            if name in merged and isinstance(value, tuple | dict):  # rules and named things add up
+                value = merged[name] + value if isinstance(value, tuple) else merged[name] | value
+            merged[name], origins[name] = value, origin
+
+    if user := user_file():
+        add(user.values, str(user.path))
+    withheld = []
+    if (project := project_file(folder)) and project != user:
+        withheld = [name for name, value in project.values.items() if _needs_trust(name, value, merged)]
+        if withheld and project.trusted:
+            withheld = []
+        add(
+            {name: value for name, value in project.values.items() if name not in withheld}, str(project.path)
+        )
+    overridden = set(arguments)
+    for name in _FROM_ENVIRONMENT:
+        if value := os.environ.get(variable := f"DIPLOID_{name.upper()}", "").strip():
+            add(parse({name: value}, variable), variable)
+            overridden.add(name)
+    add(arguments, ARGUMENT)
+    return Settings(
+        **merged,
+        origins=origins,
+        project_file=project.path if project else None,
+        withheld=tuple(name for name in withheld if name not in overridden),
+    )
+
+
+def _needs_trust(name: str, value: Any, own: Mapping[str, Any]) -> bool:
+    if name == "engine":
+        return value.lower() not in {*presets(), *own.get("engines", {})}
+    if name == "approve":
+        return APPROVALS.index(value) > APPROVALS.index(own.get("approve", Settings.approve))
+    return name in ("allow", "engines", "mode")

@@ -1,0 +1,115 @@
+"""The settings that exist, and the values that each accepts."""
+
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import SettingsError, suggest
+from .rules import KINDS, Rule
+
+APPROVALS = ("none", "ask", "recorded", "all")  # strictest first
+
+
+@dataclass(frozen=True)
+class Settings:
+    engine: str | None = None
+    model: str | None = None
+    mode: str | None = None
+    identity: str = "default"
+    approve: str = "ask"
+    allow: tuple[Rule, ...] = ()
+    deny: tuple[Rule, ...] = ()
+    engines: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    start_timeout: float = 60
+    turn_timeout: float = 3600
+    stall_timeout: float = 600
+
+    origins: Mapping[str, str] = field(default_factory=dict)
+    project_file: Path | None = None
+    withheld: tuple[str, ...] = ()  # what the project's file asks for, and gets only once trusted
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be one piece of text.")
+    return value.strip()
+
+
+def _command(value: Any) -> str:
+    return shlex.join(map(str, value)) if isinstance(value, list | tuple) else _text(value)
+
+
+def _one_of(valid: Iterable[str]) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if (word := str(value).strip().lower()) not in valid:
+            raise ValueError(f"cannot be {value}. Choose from: {', '.join(valid)}.")
+        return word
+
+    return parse
+
+
+def _seconds(value: Any) -> float:
+    if not str(value).strip().replace(".", "", 1).isdecimal() or float(value) <= 0:
+        raise ValueError(f"must be a number of seconds above 0, not {value}.")
+    return float(value)
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("must be lines of `name: value`.")
+    return value
+
+
+def _fields(parsers: Mapping[str, Callable[[Any], Any]], value: Any) -> dict[str, Any]:
+    parsed = {}
+    for key, item in _mapping(value).items():
+        name = key.strip().lower().replace("-", "_")
+        if name not in parsers:
+            raise ValueError(f"has no setting {key}. {suggest(name, parsers)}")
+        if item not in (None, "", "null", "~"):
+            try:
+                parsed[name] = parsers[name](item)
+            except ValueError as error:
+                raise ValueError(f"> {name} {error}") from None
+    return parsed
+
+
+def _rules(value: Any) -> tuple[Rule, ...]:
+    parsers = {"tool": _text, "kind": _one_of(KINDS), "pattern": _text}
+    rules = [_fields(parsers, rule) for rule in (value if isinstance(value, list) else [value])]
+    if not all(rules):
+        raise ValueError("has an empty rule. Give it a tool, a kind or a pattern.")
+    return tuple(Rule(**rule) for rule in rules)
+
+
+def _variables(value: Any) -> dict[str, str]:
+    return {name: _text(item) for name, item in _mapping(value).items()}
+
+
+def _engines(value: Any) -> dict[str, Any]:
+    parsers = {"command": _command, "preset": _text, "env": _variables}
+    return {name.lower(): _fields(parsers, engine) for name, engine in _mapping(value).items()}
+
+
+PARSERS: dict[str, Callable[[Any], Any]] = {
+    "engine": _command,
+    "model": _text,
+    "mode": _text,
+    "identity": _text,
+    "approve": _one_of(APPROVALS),
+    "allow": _rules,
+    "deny": _rules,
+    "engines": _engines,
+    "start_timeout": _seconds,
+    "turn_timeout": _seconds,
+    "stall_timeout": _seconds,
+}
+
+
+def parse(values: Any, origin: str) -> dict[str, Any]:
+    try:
+        return _fields(PARSERS, values)
+    except ValueError as error:
+        raise SettingsError(f"{origin} {error}") from None

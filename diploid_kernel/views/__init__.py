@@ -1,0 +1,1 @@
+"""Turns and reports as Markdown or plain text, for any front end."""

@@ -1,0 +1,96 @@
+"""A turn as it happens, in a terminal."""
+
+import sys
+import textwrap
+from typing import TextIO
+
+from ..chat.report import Report
+from ..chat.request import Decision, Question
+from ..rpc import Json
+from .escape import printable, revealed
+from .plain import call_line, footer, plan_lines, report_text
+from .view import View
+
+_ANSWERS: dict[str, Decision] = {"y": "allow", "yes": "allow", "a": "always", "always": "always"}
+
+
+def ask_by_input(question: Question, out: TextIO) -> None:
+    always = f", [a]lways allow {question.always}" if question.always else ""
+    text = f"Allow? {question.title}\n{textwrap.indent(question.detail, '    ')}\n[y]es{always}, [N]o: "
+    print(revealed(text), end="", file=out, flush=True)
+    try:
+        question.answer(_ANSWERS.get(input().strip().lower(), "deny"))
+    except EOFError:
+        question.answer("deny")
+
+
+class TerminalView(View):
+    """The reply goes to `out`, if there is one, and all else to `aside`."""
+
+    def __init__(self, out: TextIO | None, aside: TextIO) -> None:
+        super().__init__()
+        self.can_ask = bool(sys.stdin and sys.stdin.isatty())
+        self._out, self._aside = out, aside
+        self._open_line: TextIO | None = None
+        self._shown_status = ""
+        self._calls: dict[str, str] = {}
+        self._last_kind = ""
+
+    def show(self, event: Json) -> None:
+        super().show(event)
+        kind, turn = event["type"], self.turn
+        if kind == "text" and self._out:
+            self._write(self._out, event["text"], kind)
+        elif kind == "thought" and self.thoughts:
+            self._write(self._aside, event["text"], kind)
+        elif kind == "notice":
+            self._line(event["text"])
+        elif kind == "image":
+            self._line(f"[{event['mime']}]")
+        elif kind == "plan" and turn and turn.plan:
+            self._line("\n".join(plan_lines(turn.plan)))
+        elif kind == "tool" and turn:
+            call = turn.calls[event["id"]]
+            if self._calls.get(call.id) != (line := call_line(call)):
+                self._calls[call.id] = line
+                self._line(line)
+            if "diff" in event:
+                self._line(event["diff"].rstrip())
+
+    def ask(self, question: Question) -> None:
+        self._end_line()
+        ask_by_input(question, self._aside)
+
+    def tick(self) -> None:
+        status = printable(self.status)
+        if self._open_line and not status.startswith("still"):
+            return
+        if self._aside.isatty() and status not in (self._shown_status, "working…"):
+            self._end_line()
+            self._shown_status = status
+            print(f"\x1b[2m{status}\x1b[0m", end="", file=self._aside, flush=True)
+
+    def finish(self, report: Report | None) -> None:
+        self._end_line()
+        if self._out and report:
+            print(report_text(report), file=self._out)
+        elif self._out and self.turn and self.turn.sent:
+            self._line(footer(self.turn))
+
+    def _line(self, text: str) -> None:
+        self._write(self._aside, f"{text}\n", "line")
+
+    def _write(self, stream: TextIO, text: str, kind: str) -> None:
+        if kind != self._last_kind or self._shown_status:
+            self._end_line()
+        text = printable(text)
+        is_dim = kind != "text" and stream.isatty()
+        print(f"\x1b[2m{text}\x1b[0m" if is_dim else text, end="", file=stream, flush=True)
+        self._open_line, self._last_kind = None if text.endswith("\n") else stream, kind
+
+    def _end_line(self) -> None:
+        if self._shown_status:
+            print("\r\x1b[K", end="", file=self._aside, flush=True)
+        if self._open_line:
+            print(file=self._open_line, flush=True)
+        self._open_line, self._shown_status = None, ""

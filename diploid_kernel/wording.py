@@ -1,0 +1,25 @@
+"""Small pieces of text for people and models: cuts, counts and durations."""
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and the end, where a result and its error usually are."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 3
+    return f"{text[: limit - tail]}\n[… {len(text) - limit:,} characters cut …]\n{text[len(text) - tail :]}"
+
+
+def one_line(text: str, limit: int = 100) -> str:
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return " ".join(f"{n}{unit}" for n, unit in ((minutes // 60, "h"), (minutes % 60, "m"), (rest, "s")) if n)
