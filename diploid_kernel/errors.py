@@ -58,10 +58,10 @@ class LoginRequired(EngineError):
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
-    """The sentence that follows "there is no such thing": the nearest valid word, or else all of them."""
+    """The sentence that follows "there is no such thing": the nearest valid words, or else all of them."""
     from difflib import get_close_matches
 
     choices = list(valid)
-    if nearest := get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean {nearest[0]}?"
+    if nearest := get_close_matches(word.lower(), choices, n=2):
+        return f"Did you mean {' or '.join(nearest)}?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none."

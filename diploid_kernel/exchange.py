@@ -39,7 +39,8 @@ class Exchange:
         return self._view.turn
 
     def begin(self, turn: Turn) -> None:
-        self._view.turn, self._view.thoughts = turn, bool(self._chat.chosen("thoughts"))
+        self._view.chat, self._view.thoughts = self._chat.name, bool(self._chat.chosen("thoughts"))
+        self._view.turn = turn
 
     def tell(self, event: Json | Callable[[], object]) -> None:
         self._inbox.put(event)

@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures
 import os
-import sys
 import threading
 from collections.abc import Awaitable, Coroutine
 from typing import Any, TypeVar
@@ -18,7 +17,7 @@ def background_loop() -> asyncio.AbstractEventLoop:
     with _starting:
         if os.getpid() not in _loops:
             # Not from the event loop policy, which belongs to the kernel and its user.
-            loop = asyncio.ProactorEventLoop() if sys.platform == "win32" else asyncio.SelectorEventLoop()
+            loop = asyncio.SelectorEventLoop()
             threading.Thread(target=loop.run_forever, name="diploid", daemon=True).start()
             _loops[os.getpid()] = loop
         return _loops[os.getpid()]

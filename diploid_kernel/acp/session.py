@@ -1,6 +1,5 @@
 """One session inside an engine: its selectors, and the one prompt that it may be answering."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -17,8 +16,10 @@ _CANCELLED = {"outcome": {"outcome": "cancelled"}}
 
 
 class Listener(Protocol):
-    record: Callable[[Json], None]
-    permit: Callable[[Json], Awaitable[str]]  # a tool call → "allow", "always", "deny" or "cancel"
+    def record(self, event: Json) -> None: ...
+
+    async def permit(self, call: Json) -> str:
+        """Answer "allow", "always", "deny" or "cancel"."""
 
 
 @dataclass

@@ -50,15 +50,15 @@ class Translator:
         call = self._calls.setdefault(key, {"id": key})
         contents = mappings(update.get("content"))
         blocks = [mapping(item.get("content")) for item in contents]
+        paths = (string(place.get("path")) for place in mappings(update.get("locations")) + contents)
         fields = {
             **{name: string(update.get(name)) for name in ("title", "kind", "status")},
             "name": _tool_name(update),
             "input": update.get("rawInput"),
             "output": "\n".join(filter(None, map(_text, blocks))),
             "diff": "".join(_diff(item) for item in contents if item.get("type") == "diff"),
-            "paths": [string(place.get("path")) for place in mappings(update.get("locations")) + contents],
+            "paths": list(dict.fromkeys(filter(None, paths))),
         }
-        fields["paths"] = list(dict.fromkeys(filter(None, fields["paths"])))
         if not fields["output"] and not fields["diff"]:
             fields["output"] = _raw_text(update.get("rawOutput"))
         changes = {name: value for name, value in fields.items() if value and value != call.get(name)}

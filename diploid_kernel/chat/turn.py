@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..acp.session import EngineSession, Outcome
 from ..errors import DiploidError, EngineError, EngineTimeout, JournalError
@@ -33,10 +33,10 @@ class RunningTurn:
         """A `bare` prompt is the agent's own slash command, which it only sees if nothing comes first."""
         self._chat, self._prompt, self._target = chat, prompt, target
         self._audience, self._bare = audience, bare
-        self._stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._stopping: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self.finished = asyncio.Event()
         self._live: EngineSession | None = None
-        self._waits: set[asyncio.Future[object]] = set()
+        self._waits: set[asyncio.Future[Any]] = set()
         self._silence = 0.0
         self._withheld_history = False
 
@@ -102,7 +102,7 @@ class RunningTurn:
         self.record({"type": "tool", "id": call["id"], "approval": words, **status})
         return decision
 
-    async def _off_the_clock(self, wait: asyncio.Future[object]) -> None:
+    async def _off_the_clock(self, wait: asyncio.Future[Any]) -> None:
         """Wait for something that is not the engine's doing, and that stopping the turn cancels."""
         self._waits.add(wait)
         try:

@@ -14,6 +14,7 @@ from ..home import open_private, private_folder
 from ..rpc import Json
 
 FORMAT, VERSION = "diploid-journal", 1
+HEADER = {"format": FORMAT, "version": VERSION}
 
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -83,7 +84,7 @@ class JournalFile:
         except OSError as error:
             raise self._failure(error) from None
         if not self._size:
-            self.append({"format": FORMAT, "version": VERSION})
+            self.append(HEADER)
         return events
 
     def append(self, event: Json) -> None:

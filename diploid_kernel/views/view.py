@@ -16,6 +16,7 @@ class View:
 
     def __init__(self) -> None:
         self.turn: Turn | None = None
+        self.chat = ""
         self.thoughts = False
         self._status: Json = {}
         self._started = self._heard = time.monotonic()
@@ -24,6 +25,10 @@ class View:
     def status(self) -> str:
         now = time.monotonic()
         return status_line(self._status, now - self._started, now - self._heard)
+
+    @property
+    def is_downloading(self) -> bool:
+        return "done" in self._status
 
     def show(self, event: Json) -> None:
         self._heard = time.monotonic()

@@ -1,0 +1,1 @@
+"""The IPython front end: magics, and what they show in a cell."""

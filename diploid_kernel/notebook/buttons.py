@@ -1,0 +1,71 @@
+"""The approval widget."""
+
+import html
+from typing import Any
+
+from ..chat.request import Decision, Question
+from ..rpc import Json
+from ..views.escape import revealed
+from . import tap
+
+_NO_WIDGETS = (
+    "The agent is waiting for your approval, but this page cannot show the buttons. Interrupt the kernel, "
+    "then install jupyterlab_widgets beside the Jupyter server, or write allow rules in diploid.yaml."
+)
+_CODE_STYLE = (
+    "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.35;margin:4px 0 8px;padding:8px;"
+    "background:var(--jp-layout-color2,#eee);font-family:var(--jp-code-font-family,monospace)"
+)
+_DIFF_COLOURS = {"+": "#2ea04333", "-": "#f8514933"}
+
+
+class ApprovalButtons:
+    def __init__(self, kernel: Any, question: Question) -> None:
+        import ipywidgets as widgets
+
+        self._kernel, self._question = kernel, question
+        choices: list[tuple[str, Decision, str, str]] = [
+            ("Allow", "allow", "primary", "Allow this once"),
+            ("Always allow", "always", "", f"Allow {question.always} until the kernel restarts"),
+            ("Deny", "deny", "", "Do not run this"),
+        ]
+        self._buttons = []
+        for label, decision, style, tooltip in choices:
+            if decision != "always" or question.always:
+                button = widgets.Button(description=label, button_style=style, tooltip=tooltip)
+                button.on_click(lambda _, decision=decision: question.answer(decision))
+                tap.listen(kernel, button.model_id, lambda _, decision=decision: question.answer(decision))  # type: ignore[misc]
+                self._buttons.append(button)
+        text, row = widgets.HTML(_description(question)), widgets.HBox(self._buttons)
+        frame = {"border_left": "3px solid var(--jp-warn-color1, orange)", "padding": "2px 0 4px 10px"}
+        box = widgets.VBox([text, row], layout=frame)
+        self._widgets = [box, row, text, *self._buttons]
+        self.bundle: Json = {**box._repr_mimebundle_(), "text/plain": _NO_WIDGETS}
+
+    def poll(self) -> bool:
+        """Whether the question has been answered or withdrawn."""
+        tap.deliver(self._kernel)
+        return self._question.decision.done()
+
+    def close(self) -> None:
+        for button in self._buttons:
+            tap.forget(button.model_id)
+        for widget in self._widgets:
+            for part in (widget, widget.layout, getattr(widget, "style", None)):
+                if part:
+                    part.close()
+
+
+def _description(question: Question) -> str:
+    lines = [_escaped(line) for line in question.detail.split("\n")]
+    if question.detail.startswith("--- "):
+        colours = (_DIFF_COLOURS.get(line[:1], "none") for line in lines)
+        lines = [
+            f'<span style="background:{c}">{line}</span>' for c, line in zip(colours, lines, strict=True)
+        ]
+    code = "\n".join(lines)
+    return f'<b>Allow this?</b> {_escaped(question.title)}<pre style="{_CODE_STYLE}">{code}</pre>'
+
+
+def _escaped(text: str) -> str:
+    return html.escape(revealed(text))

@@ -1,0 +1,108 @@
+"""A request as it happens in a cell: pages of the reply, then its status, approval or footer."""
+
+import sys
+import time
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from ..chat.report import Report
+from ..chat.request import Question
+from ..rpc import Json
+from ..views.escape import printable
+from ..views.markdown import quiet, report_markdown, turn_blocks
+from ..views.plain import footer, report_text
+from ..views.terminal import ask_by_input
+from ..views.view import View
+from ..wording import clip
+from . import host
+from .buttons import ApprovalButtons
+from .outputs import PAGE_SIZE, Outputs, paginate
+
+MIME = "application/vnd.diploid.recording+json"
+
+_PLAIN_TEXT_LIMIT = 500
+_FASTEST = 0.1
+_SLOWDOWN = 48_000  # characters of reply that add a second between updates
+_HUGE_PAGE_WAIT = 10
+
+
+class CellView(View):
+    def __init__(self, shell: InteractiveShell, *, text: bool) -> None:
+        """Without `text` it shows only what the agent does; the caller gets what it says."""
+        super().__init__()
+        self._kernel, self._text = host.kernel_of(shell), text
+        self._outputs = Outputs(shell)
+        self.can_ask = bool(host.request(shell).get("content", {}).get("allow_stdin"))
+        self._is_console = self.can_ask and not host.cell_id(shell)
+        self._buttons: ApprovalButtons | None = None
+        self._pages: list[Json] = []
+        self._unshown = 0
+        self._drawn = time.monotonic()
+        self._next_draw = self._drawn + _FASTEST / 2
+
+    def show(self, event: Json) -> None:
+        super().show(event)
+        self._unshown += len(event.get("text", "")) or 1
+
+    def ask(self, question: Question) -> None:
+        self._redraw_pages()
+        if self._is_console:
+            self._draw()
+            ask_by_input(question, sys.stdout)
+            return
+        previous, self._buttons = self._buttons, ApprovalButtons(self._kernel, question)
+        self._draw()
+        if previous:
+            previous.close()
+
+    def tick(self) -> None:
+        answered = None
+        if self._buttons and self._buttons.poll():
+            answered, self._buttons = self._buttons, None
+        now = time.monotonic()
+        if answered or now >= self._next_draw:
+            if answered or self._is_worth_redrawing(now - self._drawn):
+                self._redraw_pages()
+            self._draw()
+            self._next_draw = now + _FASTEST
+        if answered:
+            answered.close()
+
+    def finish(self, report: Report | None) -> None:
+        self._redraw_pages()
+        bundles = list(self._pages)
+        if self._text and report:
+            bundles = [{"text/markdown": report_markdown(report), "text/plain": report_text(report)}]
+        elif self._text and self.turn:
+            bundles = self._finished(bundles)
+        if self._is_console and bundles:  # it shows no updates, so the last output has to be a new one
+            bundles[-1:-1] = [{}] * (len(self._outputs.shown) - len(bundles) + 1)
+        self._outputs.set(bundles, final=True)
+        if self._buttons:
+            self._buttons.close()
+
+    def _finished(self, pages: list[Json]) -> list[Json]:
+        assert self.turn
+        words, text = footer(self.turn), printable(self.turn.text)
+        plain = f"{text if self._is_console else clip(text, _PLAIN_TEXT_LIMIT)}\n{words}".lstrip()
+        return [*pages, {"text/markdown": quiet(words), "text/plain": plain, MIME: {"chat": self.chat}}]
+
+    def _is_worth_redrawing(self, waited: float) -> bool:
+        """Updates grow rarer as a reply grows, so all that is sent is a small multiple of its size."""
+        sizes = [len(page.get("text/markdown", "")) for page in self._pages] or [0]
+        if sizes[-1] > 2 * max(PAGE_SIZE, sum(sizes[:-1]) // 12):  # one block, which cannot be cut
+            return self._unshown >= sizes[-1] or (self._unshown > 0 and waited > _HUGE_PAGE_WAIT)
+        return self._unshown > 0 and waited >= sum(sizes) / _SLOWDOWN
+
+    def _redraw_pages(self) -> None:
+        if self.turn:
+            self._pages = paginate(turn_blocks(self.turn, thoughts=self.thoughts, text=self._text))
+        self._unshown, self._drawn = 0, time.monotonic()
+
+    def _draw(self) -> None:
+        last = []
+        if self._buttons:
+            last = [self._buttons.bundle]
+        elif self._text or self.is_downloading:
+            last = [{"text/markdown": quiet(self.status)}]
+        self._outputs.set(self._pages + last)

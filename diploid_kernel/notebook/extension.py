@@ -1,0 +1,80 @@
+"""What `%load_ext` adds to the shell. It imports next to nothing; the rest loads with the first prompt."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+
+from . import host
+from .completion import Completer
+from .verbatim import keep_prompts_verbatim, rescue_questions
+
+if TYPE_CHECKING:
+    from .magic import AgentMagic
+
+
+@magics_class
+class DiploidMagics(Magics):
+    shell: InteractiveShell
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        super().__init__(shell)
+        self.notebook = host.Notebook.current(shell)
+        self.completer = Completer(lambda: self.magic)
+
+    @cached_property
+    def magic(self) -> "AgentMagic":
+        from .magic import AgentMagic
+
+        return AgentMagic(self.shell, self.notebook)
+
+    @no_var_expand
+    @line_cell_magic
+    def agent(self, line: str, cell: str | None = None) -> None:
+        """Talk to an ACP agent. The prompt is sent as you typed it.
+
+        Usage::
+
+            %agent why is March missing?      the whole line is the prompt
+            %agent /model sonnet              or a command; /help lists them
+            reply = %agent one more thing     keep the Reply
+
+            %%agent [OPTIONS]
+            A prompt of any length.
+
+        Options of %%agent::
+
+            -o NAME          bind the Reply to NAME
+            --chat NAME      speak in a named chat, not the notebook's own
+            --engine ENGINE  ask this engine, for this cell only
+            --model MODEL    ask this model, for this cell only
+
+        Interrupt the kernel to stop a reply; what has arrived is kept.
+        """
+        if cell is None:
+            self.magic.line(line)
+        else:
+            self.magic.cell(line, cell)
+
+    def answer(self, line: str) -> Any:
+        """`name = %agent ...` calls this, since a magic that returned its reply would show it twice."""
+        return self.magic.line(line)
+
+
+def load(shell: InteractiveShell) -> None:
+    magics = DiploidMagics(shell)
+    shell.register_magics(magics)
+    shell.input_transformers_cleanup.insert(0, keep_prompts_verbatim)
+    shell.Completer.custom_matchers.append(magics.completer)
+    rescue_questions(shell, host.running_source(shell))
+
+
+def unload(shell: InteractiveShell) -> None:
+    manager: Any = shell.magics_manager
+    magics = manager.registry.pop(DiploidMagics.__name__)
+    del manager.magics["line"]["agent"], manager.magics["cell"]["agent"]
+    shell.input_transformers_cleanup.remove(keep_prompts_verbatim)
+    shell.Completer.custom_matchers.remove(magics.completer)
+    if "magic" in vars(magics):
+        magics.magic.close()

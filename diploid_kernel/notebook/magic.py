@@ -1,0 +1,71 @@
+"""Carries out `%agent` and `%%agent`."""
+
+import sys
+from collections.abc import Iterable
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from ..agent import close_with
+from ..chat.chat import Chat
+from ..chat.commands import is_command
+from ..chat.commands.info import agent_commands
+from ..chat.commands.table import COMMANDS
+from ..chat.request import Request
+from ..exchange import Exchange
+from ..journal.journal import Journal, journal_path
+from ..loop import submit
+from ..reply import Reply
+from ..views.terminal import TerminalView
+from . import host
+from .finder import ChatFinder
+from .options import FLAGS, parse_options
+
+
+class AgentMagic:
+    def __init__(self, shell: InteractiveShell, notebook: host.Notebook) -> None:
+        self._shell, self._notebook = shell, notebook
+        self._finder = ChatFinder(notebook)
+        self._chats: dict[str | None, Chat] = {}
+
+    def line(self, line: str) -> Reply:
+        text = line.strip() or "/help"
+        return self._run(Request(text, is_command(text)), None)
+
+    def cell(self, line: str, body: str) -> None:
+        options = parse_options(line)
+        prompt = body.removesuffix("\n")  # IPython ends every cell with one
+        is_one_command = is_command(prompt) and "\n" not in prompt.strip()
+        reply = self._run(Request(prompt, is_one_command, options.engine, options.model), options.chat)
+        if options.name:
+            self._shell.user_ns[options.name] = reply
+
+    def choices(self, before: list[str], *, is_cell: bool) -> Iterable[str]:
+        """What may come after these words on a magic's line."""
+        chat = self.chat(None)
+        if is_cell:
+            takes_value = COMMANDS.get(before[-1].removeprefix("--")) if before else None
+            return takes_value.complete(chat) if takes_value else FLAGS
+        if not before:
+            return (f"/{name}" for name in sorted({*COMMANDS, *agent_commands(chat)}))
+        command = COMMANDS.get(before[0][1:]) if len(before) == 1 and before[0].startswith("/") else None
+        return command.complete(chat) if command else ()
+
+    def chat(self, name: str | None) -> Chat:
+        def open_journal(identity: str) -> Journal:
+            return self._finder.open(identity) if name is None else Journal(journal_path(identity, name))
+
+        if name not in self._chats:
+            arguments = self._chats[None].arguments if None in self._chats else {}
+            self._chats[name] = Chat(open_journal, self._notebook.folder, arguments)
+            close_with(self, self._chats[name])
+        return self._chats[name]
+
+    def close(self) -> None:
+        for chat in self._chats.values():
+            submit(chat.close()).result()
+
+    def _run(self, request: Request, chat_name: str | None) -> Reply:
+        self._finder.saw(host.cell_id(self._shell))
+        self.chat(None)  # whose /config settings the named chats share
+        view = host.cell_view() or TerminalView(sys.stdout, sys.stdout)
+        return Reply.of(Exchange(self.chat(chat_name), request, view).wait())

@@ -1,0 +1,61 @@
+"""Secrets stay out of what we keep."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.scripted import do, journals, tool
+
+from diploid_kernel.errors import EngineExited
+from diploid_kernel.masking import MaskedStream, Masker
+
+KEY = "correct horse battery"
+TOKEN = "sk-" + "a1B2" * 8
+PEM = "-----BEGIN PRIVATE KEY-----\n" + "QUJD" * 16 + "\n-----END PRIVATE KEY-----"
+MASKER = Masker([("MY_API_KEY", KEY), ("DATABASE_URL", "postgres://me:hunter2hunter2@db/x")])
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        (f"it is {KEY}!", KEY),
+        (f"密钥是{TOKEN}。", TOKEN),
+        ("the password hunter2hunter2", "hunter2"),
+        ("mysql://root:opensesame@host", "opensesame"),
+        (PEM, "QUJD"),
+    ],
+)
+def test_secrets_are_masked(text, secret):
+    assert secret not in MASKER.text(text) and "[masked" in MASKER.text(text)
+
+
+def test_ordinary_values_are_not():
+    environment = {"USE_TOKEN": "true", "MAX_TOKENS": "100000000", "KEY": "short", "SSH_KEY": "/usr/bin/env"}
+    text = (
+        f"{' '.join(environment.values())} risk-{'a1' * 20} sk-learn-is-a-library-for-models hf_hub_download"
+    )
+    assert Masker(environment.items()).text(text) == text
+
+
+@given(
+    st.lists(
+        st.sampled_from([KEY, TOKEN, PEM, "a://u:longpassword@h", "correct", "s", "ta", " ", "\n", "😀"])
+    ),
+    st.lists(st.integers(1, 9), min_size=1),
+)
+def test_chunks_are_masked_as_the_whole_is(pieces, sizes):
+    text = "".join(pieces)
+    rest, stream, shown = text.replace("😀", "\ud83d\ude00"), MaskedStream(MASKER), ""
+    while rest:
+        sizes = [*sizes[1:], sizes[0]]
+        shown, rest = shown + stream.feed(rest[: sizes[0]]), rest[sizes[0] :]
+    assert shown + stream.feed("", last=True) == MASKER.text(text)
+
+
+def test_no_secret_reaches_the_journal(agent, scripted, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "canary-value-1234")
+    steps = ("say", "canary-va"), ("sleep", 0.1), ("say", "lue-1234"), tool(rawInput={"k": TOKEN})
+    with pytest.raises(EngineExited) as failure:
+        agent.ask(do(*steps, ("exit", 1, "canary-value-1234")))
+    kept = journals()[0].read_text() + str(failure.value)
+    assert "canary-value" not in kept and TOKEN not in kept and '"text":"[masked SERVICE_TOKEN]"' in kept
+    assert TOKEN in scripted.prompts[0]
