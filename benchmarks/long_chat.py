@@ -1,0 +1,45 @@
+"""Whether a chat slows down as it grows."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from diploid_kernel import Agent
+
+from .rig.figure import Figure
+from .rig.replies import PROMPT, agent_saying, reply_of
+from .rig.timing import medians, milliseconds
+
+YOUNG_CHATS = 40
+WINDOW = 5
+NOISE = 0.05  # how far apart two chats of the same age may measure
+
+
+def measure(folder: Path) -> Iterator[Figure]:
+    engine = shlex.join(agent_saying(reply_of("prose", 1000), folder))
+    with Agent(engine, chat="old") as old:
+        _talk(old, 5000)
+        windows = [_beside_a_young_chat(old, engine) for _ in range(YOUNG_CHATS)]
+        _talk(old, 5000 - YOUNG_CHATS * WINDOW)
+    yield Figure("turn 5", median(early for early, _ in windows), "ms")
+    yield Figure("turn 5,000", median(late for _, late in windows), "ms")
+    ratio = median(late / early for early, late in windows)
+    yield Figure("turn 5,000 over turn 5", ratio, "×", at_most=1 + NOISE)
+    yield Figure("opening 10,000 turns", median(_opening(engine, "old") for _ in range(5)), "ms")
+
+
+def _talk(agent: Agent, turns: int) -> None:
+    for _ in range(turns):
+        agent.ask(PROMPT)
+
+
+def _beside_a_young_chat(old: Agent, engine: str) -> list[float]:
+    with Agent(engine) as young:
+        _talk(young, 4)
+        return medians(lambda: young.ask(PROMPT), lambda: old.ask(PROMPT), rounds=WINDOW)
+
+
+def _opening(engine: str, chat: str) -> float:
+    with Agent(engine, chat=chat) as agent:
+        return milliseconds(lambda: agent.command("/status"))

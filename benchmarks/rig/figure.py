@@ -1,0 +1,22 @@
+"""One measured number, and its target if it has one."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Figure:
+    label: str
+    value: float
+    unit: str = ""
+    at_most: float | None = None
+
+    @property
+    def is_met(self) -> bool:
+        return self.at_most is None or self.value <= self.at_most
+
+    def __str__(self) -> str:
+        decimals = 0 if isinstance(self.value, int) or self.value >= 100 else 2
+        line = f"{self.label:<52}{self.value:>8,.{decimals}f} {self.unit:<3}"
+        if self.at_most is None:
+            return line.rstrip()
+        return f"{line} at most {self.at_most:<5} {'met' if self.is_met else 'MISSED'}"

@@ -1,0 +1,62 @@
+"""diploid-agent, installed in an environment of its own and spoken to over HTTP."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import mkdtemp
+
+from support.environments import uv
+
+from .. import ROOT
+from .server import LOOPBACK, free_port, serving
+
+VERSION = "0.6.15"
+
+
+def install() -> Path | None:
+    """The peer's Python, or None if this machine has none that is new enough."""
+    folder = ROOT / ".cache" / f"diploid-agent-{VERSION}"
+    python = folder / "bin" / "python"
+    if not python.exists():
+        search = [sys.executable, "-m", "uv", "python", "find", "--system", ">=3.12"]
+        if not (found := subprocess.run(search, capture_output=True, text=True).stdout.strip()):
+            return None
+        uv("venv", "--clear", "--python", found, folder)
+    uv("pip", "install", "--python", python, f"diploid-agent=={VERSION}")
+    return python
+
+
+@contextmanager
+def chat(python: Path, agent: list[str], folder: Path) -> Iterator[Callable[[str], str]]:
+    """A function that takes one turn in a new server, and returns the reply."""
+    home, port = Path(mkdtemp(dir=folder)), free_port()
+    (home / "SOUL.md").write_text("You are a helpful analyst.\n")
+    engine = {"provider": "generic", "bin": agent[0], "start_args": agent[1:]}
+    settings = {
+        "engine": {**engine, "model": "instant", "context_window": 200_000},
+        "persona": {"name": "analyst", "profile_root": str(home)},
+        "harness": {
+            "listen_host": LOOPBACK,
+            "listen_port": port,
+            "sessions_root": str(home / "sessions"),
+            "session_store_path": str(home / "sessions.jsonl"),
+        },
+        "secrets": {"WINDSURF_API_KEY": "placeholder"},  # required, whatever the engine
+    }
+    (home / "harness.yaml").write_text(json.dumps(settings))
+    main = "from diploid_agent.transport.http.app import main; main()"
+    command = [str(python), "-c", main, "--config", "harness.yaml"]
+
+    # The lightest client, on one connection, so that little but the server's time is counted.
+    with serving(command, port, home), closing(HTTPConnection(LOOPBACK, port, timeout=60)) as connection:
+
+        def ask(prompt: str) -> str:
+            body = json.dumps({"chat_id": "benchmark", "message": prompt}).encode()
+            connection.request("POST", "/chat", body, {"Content-Type": "application/json"})
+            return json.load(connection.getresponse())["reply"]
+
+        yield ask
