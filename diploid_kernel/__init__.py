@@ -10,12 +10,13 @@ if TYPE_CHECKING:
 
     from .agent import Agent
     from .reply import Reply
+    from .workspace.describe import describer
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "DiploidError", "Reply"]
+__all__ = ["Agent", "DiploidError", "Reply", "describer"]
 
 # Imported on first use, so that `%load_ext` costs next to nothing.
-_MODULES = {"Agent": ".agent", "Reply": ".reply"}
+_MODULES = {"Agent": ".agent", "Reply": ".reply", "describer": ".workspace.describe"}
 
 
 def __getattr__(name: str) -> Any:

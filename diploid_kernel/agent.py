@@ -6,11 +6,13 @@ import threading
 import weakref
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar, overload
 
 from .chat.chat import Chat
 from .chat.request import Question, Request
+from .chat.typed import OutputType
 from .errors import UsageError
 from .exchange import Exchange
 from .journal.journal import Journal, journal_path
@@ -19,6 +21,9 @@ from .reply import CommandText, Reply, Stream
 from .settings.schema import parse
 from .views.terminal import TerminalView
 from .views.view import View
+from .workspace.workspace import Workspace
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Agent:
@@ -41,22 +46,20 @@ class Agent:
     ) -> None:
         self._approve = approve if callable(approve) else None
         policy = "ask" if callable(approve) else approve
-        arguments = parse(
-            {"engine": engine, "model": model, "identity": identity, "approve": policy}, "Agent"
-        )
+        arguments = parse({"engine": engine, "model": model, "identity": identity, "approve": policy}, "Agent")
         self.chat = name = new_chat_name() if chat is None else str(chat)
         place = Path(folder or ".").expanduser().resolve()
         if not place.is_dir():
             raise UsageError(f"There is no folder {place}.")
-        self._chat = Chat(lambda identity: Journal(journal_path(identity, name)), place, arguments)
+        self._chat = Chat(lambda identity: Journal(journal_path(identity, name)), place, arguments, _workspace())
         close_with(self, self._chat)
 
-    def ask(self, prompt: str) -> Reply:
-        """Send a prompt and wait for the whole reply."""
-        return Reply.of(self._exchange(Request(prompt)).wait())
+    def ask(self, prompt: str, output: Any = None) -> Reply:
+        """Send a prompt and wait for the whole reply. With a type as `output`, `.value` holds one."""
+        return Reply.of(self._exchange(_prompt(prompt, output)).wait())
 
-    async def ask_async(self, prompt: str) -> Reply:
-        return Reply.of(await self._exchange(Request(prompt)).wait_async())
+    async def ask_async(self, prompt: str, output: Any = None) -> Reply:
+        return Reply.of(await self._exchange(_prompt(prompt, output)).wait_async())
 
     def stream(self, prompt: str) -> Stream:
         """The reply's text as it arrives; afterwards `.reply` has the rest."""
@@ -65,6 +68,17 @@ class Agent:
     def command(self, line: str) -> str:
         """Run a slash command, such as "/status"."""
         return CommandText.of(self._exchange(Request(line, is_command=True)).wait())
+
+    @overload
+    def tool(self, function: F, /, *, ask: bool = False) -> F: ...
+    @overload
+    def tool(self, /, *, ask: bool = False) -> Callable[[F], F]: ...
+    def tool(self, function: Any = None, /, *, ask: bool = False) -> Any:
+        """A decorator that lets the agent call your function; with `ask`, only once you approve."""
+        if function is None:
+            return partial(self.tool, ask=ask)
+        self._chat.toolbox.add(function, asks=ask)
+        return function
 
     def close(self) -> None:
         """End the engine and release the chat. Asking again reopens both."""
@@ -97,6 +111,19 @@ def close_with(owner: object, chat: Chat) -> None:
                 closing.result(timeout=10)
 
     weakref.finalize(owner, close)
+
+
+def _prompt(text: str, output: Any) -> Request:
+    return Request(text, output=None if output is None else OutputType(output))
+
+
+def _workspace() -> Workspace:
+    """The notebook's variables, or the script's globals."""
+    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+        from .notebook.workspace import ShellWorkspace
+
+        return ShellWorkspace(shell)
+    return Workspace(vars(sys.modules["__main__"]))
 
 
 def _side_view() -> View:

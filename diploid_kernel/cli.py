@@ -64,17 +64,13 @@ def _parser() -> argparse.ArgumentParser:
     ask.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
     ask.set_defaults(run=_ask)
 
-    commands.add_parser("doctor", parents=[chat], help="check the settings and the engine").set_defaults(
-        run=_doctor
-    )
+    commands.add_parser("doctor", parents=[chat], help="check the settings and the engine").set_defaults(run=_doctor)
 
     trust = commands.add_parser("trust", help=f"trust a project's {NAME}, until it changes")
     trust.add_argument("folder", nargs="?", default=".")
     trust.set_defaults(run=_trust)
 
-    commands.add_parser("lab", add_help=False, help="start JupyterLab, with its own arguments").set_defaults(
-        run=_lab
-    )
+    commands.add_parser("lab", add_help=False, help="start JupyterLab, with its own arguments").set_defaults(run=_lab)
     return parser
 
 
@@ -98,9 +94,7 @@ def _doctor(options: argparse.Namespace) -> int:
 
 
 def _respond(options: argparse.Namespace, request: Request, view: TerminalView) -> tuple[Turn | Report, Chat]:
-    arguments = parse(
-        {name: getattr(options, name) for name in ("engine", "model", "identity", "approve")}, "diploid"
-    )
+    arguments = parse({name: getattr(options, name) for name in ("engine", "model", "identity", "approve")}, "diploid")
     name = options.session or "doctor"
     chat = Chat(lambda identity: Journal(journal_path(identity, name)), _folder(options), arguments)
     try:

@@ -3,6 +3,7 @@
 DiploidError
 ├── UsageError
 ├── SettingsError
+├── OutputError
 ├── JournalError
 │   └── ChatBusy
 └── EngineError
@@ -27,6 +28,18 @@ class UsageError(DiploidError):
 
 class SettingsError(DiploidError):
     """A setting is misspelt, has a wrong value, or is not trusted yet."""
+
+
+class OutputError(DiploidError):
+    """The reply does not fit the type that was asked for. `text` is the reply."""
+
+    def __init__(self, problem: str, text: str = "") -> None:
+        super().__init__(problem, text)
+        self.text = text
+
+    def __str__(self) -> str:
+        advice = "Its text is in this error's .text. Reword the prompt, loosen the type, or try another model."
+        return f"The reply does not fit the type: {self.args[0]}\n{advice}"
 
 
 class JournalError(DiploidError):
@@ -57,11 +70,11 @@ class LoginRequired(EngineError):
     """The agent program wants its user to log in."""
 
 
-def suggest(word: str, valid: Iterable[str]) -> str:
+def suggest(word: str, valid: Iterable[str], *, otherwise: str = "") -> str:
     """The sentence that follows "there is no such thing": the nearest valid words, or else all of them."""
     from difflib import get_close_matches
 
     choices = list(valid)
     if nearest := get_close_matches(word.lower(), choices, n=2):
         return f"Did you mean {' or '.join(nearest)}?"
-    return f"Choose from: {', '.join(choices)}." if choices else "There are none."
+    return otherwise or (f"Choose from: {', '.join(choices)}." if choices else "There are none.")

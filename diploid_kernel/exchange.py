@@ -1,8 +1,10 @@
 """One request, seen from the thread that made it: the chat works on the background loop, and this waits."""
 
 import asyncio
+import threading
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -10,13 +12,16 @@ from typing import Any
 from .chat.chat import Chat
 from .chat.report import Report
 from .chat.request import Question, Request
-from .errors import DiploidError
+from .errors import DiploidError, UsageError
+from .job import Job
 from .journal.turn import Turn
 from .loop import background_loop
 from .rpc import Json
 from .views.view import View
 
 _TICK = 0.05
+
+_working_for: ContextVar[tuple[Chat, ...]] = ContextVar("working_for", default=())
 
 
 class Exchange:
@@ -29,6 +34,11 @@ class Exchange:
         self._inbox: SimpleQueue[Json | Callable[[], object]] = SimpleQueue()
         self._wake: Callable[[], object] = lambda: None
         self._task: asyncio.Task[Turn | Report] | None = None
+        self._job: Job[Any] | None = None
+        self._in_job = threading.Lock()
+        self._stopped = False
+        if chat in _working_for.get():
+            raise UsageError("This chat's agent is running this very code, so it cannot be asked. Use another Agent.")
 
     @property
     def can_ask(self) -> bool:
@@ -43,8 +53,17 @@ class Exchange:
         self._view.turn = turn
 
     def tell(self, event: Json | Callable[[], object]) -> None:
+        with self._in_job:
+            if self._job and isinstance(event, dict) and event["type"] == "status":
+                # The view's own thread is busy with the job, and leaves the view alone until it is done.
+                self._view.show(event)
+                self._view.tick()
+                return
         self._inbox.put(event)
         self._wake()
+
+    def run(self, job: Job[Any]) -> None:
+        self.tell(partial(self._run, job))
 
     def ask(self, question: Question) -> None:
         self.tell(partial(self._put, question))
@@ -114,7 +133,20 @@ class Exchange:
             self._task.add_done_callback(lambda task: self.tell(lambda: None))
         return self._task
 
+    def _run(self, job: Job[Any]) -> None:
+        if self._stopped:
+            job.outcome.cancel()
+        self._job, token = job, _working_for.set((*_working_for.get(), self._chat))
+        try:
+            job.run()
+        finally:
+            _working_for.reset(token)
+            with self._in_job:
+                self._job = None
+
     def _stop(self) -> None:
+        self._stopped = True
+
         def cancel() -> None:
             running = self._chat.running
             if running and running.turn is self.turn:

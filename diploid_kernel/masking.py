@@ -12,6 +12,15 @@ _LONGEST_TOKEN = 8192
 _KEY_LIKE = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?\d*(_|$)|(^|_)(PASS|PAT|AUTH)$|_PWD$", re.I
 )
+# In code and data `key` and `token` are everyday words, so there the value must look the part too.
+_SECRET_NAME = re.compile(r"(api_?key|access_?key|private_?key|secret(_?key)?|password|passwd)\d*$", re.I)
+_SECRET_VALUE = re.compile(r"(?=.*\d.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,200}", re.A)
+_ASSIGNED = re.compile(
+    r"""(?P<name>\b\w{0,40}?(?:key|secret|password|passwd|token))["']?[ \t]{0,9}[:=][ \t]{0,9}"""
+    r"""(?:(?P<quote>["'])(?P<quoted>[^\s"']{8,200})(?P=quote)|(?P<bare>(?=\S{0,200}\d)[\w+/=-]{8,200})(?![\w(.\[]))""",
+    re.I | re.A,
+)
+_RECOGNISABLE = 16  # characters; a repr or a table can cut a secret short
 _NEVER_SECRET = re.compile(r"[-+]?[\d.]+|disabled|required|optional", re.I)
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)([^\s/@]{8,})(?=@)")
 
@@ -42,7 +51,7 @@ class Masker:
         for name, value in environment:
             if address := _URL_PASSWORD.search(value):
                 found[address[2]] = name
-            elif _KEY_LIKE.search(name) and _can_be_secret(value.strip()):
+            elif _is_key_like(name) and _can_be_secret(value.strip()):
                 found[value.strip()] = name
         # Longest first, since one secret may hold another.
         self._names = dict(sorted(found.items(), key=lambda item: -len(item[0])))
@@ -51,11 +60,31 @@ class Masker:
         if len(text) < _SHORTEST_SECRET:
             return text
         for secret, name in self._names.items():
-            text = text.replace(secret, f"[masked {name}]")
+            if secret[:_RECOGNISABLE] in text:
+                first, *rest = text.split(secret[:_RECOGNISABLE])
+                ends = (_after_common_start(part, secret[_RECOGNISABLE:]) for part in rest)
+                text = f"[masked {name}]".join([first, *ends])
         for prefix, pattern in _PATTERNS.items():
             if prefix in text:
                 text = pattern.sub("[masked]", text)
         return _URL_PASSWORD.sub(r"\1[masked]", text)
+
+    def data(self, text: str) -> str:
+        """For the user's own code, files and values, where a secret may be known only by its label."""
+
+        def mask(match: re.Match[str]) -> str:
+            value = match["quoted"] or match["bare"]
+            return match[0].replace(value, "[masked]") if is_secret(match["name"], value) else match[0]
+
+        return _ASSIGNED.sub(mask, self.text(text))
+
+    def bundle(self, bundle: dict[str, Any]) -> dict[str, Any]:
+        """A MIME bundle. Base64 is left alone, since a pattern could match it by chance."""
+        is_binary = {mime: mime.startswith("image/") and "svg" not in mime for mime in bundle}
+        return {
+            mime: data if is_binary[mime] else self.data(data) if isinstance(data, str) else self.value(data)
+            for mime, data in bundle.items()
+        }
 
     def value(self, value: Any) -> Any:
         """A copy of a JSON value with every string masked."""
@@ -111,6 +140,23 @@ def current_masker(extra: Mapping[str, str] | None = None) -> Masker:
 _masker = lru_cache(maxsize=4)(Masker)
 
 
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable, or a field in a file, holds a secret."""
+    if len(value) < _SHORTEST_SECRET or not _is_key_like(name) or value.startswith("[masked"):
+        return False
+    return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.fullmatch(value)) and _can_be_secret(value)
+
+
+@lru_cache(maxsize=2**16)
+def _is_key_like(name: str) -> bool:
+    return bool(_KEY_LIKE.search(name))
+
+
 def _can_be_secret(value: str) -> bool:
     is_file = os.path.isabs(value) and os.path.exists(value)
     return len(value) >= _SHORTEST_SECRET and not _NEVER_SECRET.fullmatch(value) and not is_file
+
+
+def _after_common_start(text: str, other: str) -> str:
+    differences = (index for index, (a, b) in enumerate(zip(text, other, strict=False)) if a != b)
+    return text[next(differences, len(other)) :]

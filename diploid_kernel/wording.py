@@ -1,12 +1,13 @@
 """Small pieces of text for people and models: cuts, counts and durations."""
 
 
-def clip(text: str, limit: int) -> str:
-    """Keep the start and the end, where a result and its error usually are."""
-    if len(text) <= limit:
+def clip(text: str, limit: int, *, unseen: int = 0) -> str:
+    """Keep the start and the end, where a result and its error usually are. `unseen` were cut before."""
+    if len(text) <= limit and not unseen:
         return text
+    limit = min(limit, len(text))
     tail = limit // 3
-    return f"{text[: limit - tail]}\n[… {len(text) - limit:,} characters cut …]\n{text[len(text) - tail :]}"
+    return f"{text[: limit - tail]}\n[… {len(text) - limit + unseen:,} characters cut …]\n{text[len(text) - tail :]}"
 
 
 def one_line(text: str, limit: int = 100) -> str:

@@ -18,7 +18,7 @@ def test_a_reply_has_its_text_calls_and_usage(agent):
         do(
             ("say", "Look", "ing."),
             tool(title="Read a.csv", rawInput={"path": "a.csv"}),
-            tool(kind="tool_call_update", status="completed", rawOutput="3 rows"),
+            tool(update="tool_call_update", status="completed", rawOutput="3 rows"),
             ("say", "Three rows."),
             ("update", {"sessionUpdate": "usage_update", "used": 50, "size": 1000}),
             ("respond", {"stopReason": "max_tokens", "usage": {"inputTokens": 40, "outputTokens": 10}}),

@@ -143,9 +143,7 @@ def test_it_asks_two_permissions_at_once_for_tools_it_never_announced(new_agent)
 def test_the_kernel_is_killed_mid_reply(new_kernel, scripted):
     kernel = new_kernel()
     kernel.run("%agent first")
-    worker = (
-        "import multiprocessing as m, time; p = m.get_context('fork').Process(target=time.sleep, args=[20])"
-    )
+    worker = "import multiprocessing as m, time; p = m.get_context('fork').Process(target=time.sleep, args=[20])"
     kernel.run(f"{worker}; p.start()")
     prompt = do(("spawn",), tool(title="train.py", status="in_progress"), ("ignore_cancel",))
     run = kernel.start(f"%agent {prompt}")
@@ -191,9 +189,7 @@ def test_a_damaged_line_is_skipped_and_its_turn_number_not_reused(agent):
     (path,) = journals()
     path.write_bytes(path.read_bytes().replace(b'{"type":"prompt"', b"\0\0\0"))
     agent.ask("second")
-    assert (
-        b'"turn":2,"session":1,"text":"second"' in path.read_bytes() and b"damaged line" in path.read_bytes()
-    )
+    assert b'"turn":2,"session":1,"text":"second"' in path.read_bytes() and b"damaged line" in path.read_bytes()
 
 
 def test_an_unknown_version_is_left_untouched(agent):
@@ -228,9 +224,7 @@ with Agent(chat="full") as agent:
 
 def test_the_disk_is_full(scripted):
     environment = {**os.environ, "PYTHONPATH": os.path.dirname(__file__)}
-    result = subprocess.run(
-        [sys.executable, "-c", FULL_DISK], capture_output=True, text=True, env=environment
-    )
+    result = subprocess.run([sys.executable, "-c", FULL_DISK], capture_output=True, text=True, env=environment)
     assert (result.stdout.split(), result.stderr) == (["JournalError", "JournalError"], "")
     assert "never sent" not in scripted.prompts and "session/cancel" in scripted.methods
     assert [event["turn"] for event in events("end")] == [1, 2, 3, 4, 5]

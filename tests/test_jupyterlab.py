@@ -33,7 +33,7 @@ def test_a_reply_streams_is_approved_and_survives_restart_and_run_all(lab, workp
     prompt = do(
         ("say", "Let me look."),
         ("permission", shell_call("wc -l sales.csv")),
-        tool(kind="tool_call_update", status="completed", rawOutput="59 sales.csv"),
+        tool(update="tool_call_update", status="completed", rawOutput="59 sales.csv"),
         tool("edit", title="Edit clean.py", status="completed", content=[diff]),
         ("say", RICH),
     )
@@ -64,11 +64,7 @@ def test_a_reply_streams_is_approved_and_survives_restart_and_run_all(lab, workp
 
 def test_the_agents_text_runs_and_fetches_nothing(lab, workplace):
     prompt = do(("say", HOSTILE), tool(title=HOSTILE, rawInput=HOSTILE), ("permission", shell_call(HOSTILE)))
-    lab.open(
-        write_notebook(
-            workplace / "a.ipynb", "%load_ext diploid_kernel", f"%%agent\n{prompt}", "%agent /help"
-        )
-    )
+    lab.open(write_notebook(workplace / "a.ipynb", "%load_ext diploid_kernel", f"%%agent\n{prompt}", "%agent /help"))
     lab.command("notebook:run-all-cells")
     lab.button("Deny").click()
     expect(lab.output(2)).to_contain_text("/stream_thoughts")

@@ -35,9 +35,7 @@ def test_a_question_in_the_cell_that_loads_the_extension(new_kernel, scripted):
 def test_only_what_is_asked_for_enters_the_namespace(kernel):
     kernel.run("before = {name for name in globals() if name[0] != '_'}")
     kernel.run("%%agent -o answer --model large\nhi")
-    assert (
-        kernel.value("{name for name in globals() if name[0] != '_'} - before - {'before'}") == "{'answer'}"
-    )
+    assert kernel.value("{name for name in globals() if name[0] != '_'} - before - {'before'}") == "{'answer'}"
     assert kernel.value("answer.text, answer.model") == "You said: hi large"
     assert "small" in kernel.run("%agent hi").markdown
 
@@ -66,12 +64,7 @@ def test_a_reply_streams_with_all_its_parts(kernel, tmp_path):
     run.until(lambda: "**Early.**" in run.markdown and "still working, 5s" in run.markdown)
     (tmp_path / "go").touch()
     shown = run.wait().markdown
-    assert (
-        "☑ Look" in shown
-        and "-old\n+new" in shown
-        and "<b>" not in shown
-        and run.bundles("image/png") == [PIXEL]
-    )
+    assert "☑ Look" in shown and "-old\n+new" in shown and "<b>" not in shown and run.bundles("image/png") == [PIXEL]
     assert "scripted" in shown and "tokens 1,200 in, 5 out · context 25%" in shown
     assert "working" not in shown and "pondering" not in shown
     kernel.run("%agent /stream_thoughts on")
@@ -126,9 +119,7 @@ def test_a_console_is_asked_by_input_and_gets_plain_text(kernel):
 
 def test_terminal_ipython_gets_readable_text(scripted):
     code = "%load_ext diploid_kernel\n%agent a <b> \x1b[2Jand $5\n%agent /status"
-    shown = subprocess.run(
-        [sys.executable, "-m", "IPython", "-c", code], capture_output=True, text=True
-    ).stdout
+    shown = subprocess.run([sys.executable, "-m", "IPython", "-c", code], capture_output=True, text=True).stdout
     assert "You said: a <b> and $5\nscripted_agent · small" in shown and "Session  " in shown
 
 

@@ -30,16 +30,12 @@ def test_secrets_are_masked(text, secret):
 
 def test_ordinary_values_are_not():
     environment = {"USE_TOKEN": "true", "MAX_TOKENS": "100000000", "KEY": "short", "SSH_KEY": "/usr/bin/env"}
-    text = (
-        f"{' '.join(environment.values())} risk-{'a1' * 20} sk-learn-is-a-library-for-models hf_hub_download"
-    )
+    text = f"{' '.join(environment.values())} risk-{'a1' * 20} sk-learn-is-a-library-for-models hf_hub_download"
     assert Masker(environment.items()).text(text) == text
 
 
 @given(
-    st.lists(
-        st.sampled_from([KEY, TOKEN, PEM, "a://u:longpassword@h", "correct", "s", "ta", " ", "\n", "😀"])
-    ),
+    st.lists(st.sampled_from([KEY, TOKEN, PEM, "a://u:longpassword@h", "correct", "s", "ta", " ", "\n", "😀"])),
     st.lists(st.integers(1, 9), min_size=1),
 )
 def test_chunks_are_masked_as_the_whole_is(pieces, sizes):

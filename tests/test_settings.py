@@ -86,9 +86,7 @@ def test_config_changes_a_setting_for_now(agent):
 
 def test_an_engine_of_ones_own(scripted, new_agent, monkeypatch):
     monkeypatch.setenv("WHERE", "there")
-    write_settings(
-        f"engines:\n  Mine:\n    command: {scripted.command()}\n    env:\n      PLACE: over ${{WHERE}}"
-    )
+    write_settings(f"engines:\n  Mine:\n    command: {scripted.command()}\n    env:\n      PLACE: over ${{WHERE}}")
     assert new_agent(engine="mine").ask(do(("variable", "PLACE"))).text == "over there"
 
 
@@ -101,9 +99,7 @@ def test_the_default_engine_is_one_on_path_else_starter(tmp_path, monkeypatch, n
     monkeypatch.setenv("PATH", str(tmp_path))
     install(tmp_path, "claude")
     assert default_engine() == "starter"
-    assert "needs its ACP adapter  npm install -g @agentclientprotocol/claude" in new_agent().command(
-        "/engines"
-    )
+    assert "needs its ACP adapter  npm install -g @agentclientprotocol/claude" in new_agent().command("/engines")
     install(tmp_path, "opencode")
     assert default_engine() == "opencode"
     assert {

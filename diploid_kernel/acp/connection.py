@@ -70,9 +70,12 @@ class Connection:
             return bool(self._offered().get("loadSession"))
         return mapping(self._offered().get("sessionCapabilities")).get(method) not in (None, False)
 
-    async def open(self, method: str, **params: str) -> EngineSession:
+    def accepts(self, group: str, feature: str) -> bool:
+        return bool(mapping(self._offered().get(group)).get(feature))
+
+    async def open(self, method: str, servers: list[Json], **params: str) -> EngineSession:
         """Open a session by `new`, `resume`, `load` or `fork`."""
-        result = await self.control(f"session/{method}", {"cwd": str(self.cwd), "mcpServers": [], **params})
+        result = await self.control(f"session/{method}", {"cwd": str(self.cwd), "mcpServers": servers, **params})
         is_old = method in ("resume", "load")
         if not (session_id := params["sessionId"] if is_old else string(result.get("sessionId"))):
             raise EngineError(f"{self.engine.name} opened a session without an id. Check it with /doctor.")

@@ -35,6 +35,8 @@ class Engine:
     forgets_cancelled: bool = False
     mode_echo: str = ""
     history_limit: int = 60_000
+    takes_tools: bool = True
+    tools_advice: str = ""
     hint: str = ""
     builtin: bool = False
 
@@ -72,7 +74,12 @@ class Engine:
 
         inherited = {name: value for name, value in os.environ.items() if name != "DIPLOID_MODEL"}
         chosen = {name: Template(value).safe_substitute(inherited) for name, value in self.user_env.items()}
-        return with_model({**self.env, "DIPLOID_MODEL": "{model}"}) | inherited | with_model(chosen)
+        merged = with_model({**self.env, "DIPLOID_MODEL": "{model}"}) | inherited | with_model(chosen)
+        # A proxy must not be asked for our tool server: it would fail, and learn the token.
+        if any(name.lower() in ("http_proxy", "all_proxy") for name in merged):
+            direct = merged.get("no_proxy") or merged.get("NO_PROXY") or ""
+            merged["no_proxy"] = merged["NO_PROXY"] = direct if direct == "*" else f"{direct},127.0.0.1".lstrip(",")
+        return merged
 
 
 @cache
@@ -96,7 +103,7 @@ def resolve(name_or_command: str, custom: Mapping[str, Mapping[str, Any]]) -> En
 
 @lru_cache(maxsize=16)
 def _from_command_line(line: str) -> Engine:
-    words = [line] if os.path.isfile(line) else _split(line)
+    words = [line] if os.path.isfile(line) else split_command(line)
     words = [os.path.expanduser(word) for word in words]
     for preset in presets().values():
         if Path(words[0]).stem == preset.command[0]:
@@ -105,7 +112,7 @@ def _from_command_line(line: str) -> Engine:
     return Engine(next((name for name in names if not name.startswith(_LAUNCHERS)), words[0]), words)
 
 
-def _split(line: str) -> list[str]:
+def split_command(line: str) -> list[str]:
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if sys.platform == "win32":
@@ -113,7 +120,7 @@ def _split(line: str) -> list[str]:
     try:
         first, *rest = lexer
     except ValueError:
-        raise UsageError(f"Cannot read the engine's command line; check its quotes: {line}") from None
+        raise UsageError(f"Cannot read this command line; check its quotes: {line}") from None
     return [first, *rest]
 
 

@@ -29,9 +29,7 @@ _lifelines: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
 
 
 class EngineProcess:
-    def __init__(
-        self, argv: list[str], env: dict[str, str], cwd: Path, receive: Callable[[list[Json]], None]
-    ) -> None:
+    def __init__(self, argv: list[str], env: dict[str, str], cwd: Path, receive: Callable[[list[Json]], None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._receive = receive
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()

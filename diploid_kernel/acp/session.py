@@ -18,6 +18,9 @@ _CANCELLED = {"outcome": {"outcome": "cancelled"}}
 class Listener(Protocol):
     def record(self, event: Json) -> None: ...
 
+    def serves(self, call: Json) -> bool:
+        """Whether the listener will hear of this tool call by itself, so that the agent's account is not wanted."""
+
     async def permit(self, call: Json) -> str:
         """Answer "allow", "always", "deny" or "cancel"."""
 
@@ -63,7 +66,10 @@ class EngineSession:
         return value
 
     async def prompt(self, blocks: list[Json], listener: Listener) -> Outcome:
-        self._turn, self._cursor = (listener, Translator(self.connection.traits.mode_echo)), None
+        self._turn, self._cursor = (
+            (listener, Translator(self.connection.traits.mode_echo, listener.serves)),
+            None,
+        )
         try:
             result = await self.connection.request("session/prompt", {"sessionId": self.id, "prompt": blocks})
         finally:

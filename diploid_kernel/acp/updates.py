@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..rpc import Json
@@ -10,8 +10,9 @@ from .fields import mapping, mappings, numbers, string
 
 
 class Translator:
-    def __init__(self, mode_echo: str) -> None:
-        self._mode_echo = mode_echo
+    def __init__(self, mode_echo: str, is_hidden: Callable[[Json], bool]) -> None:
+        self._mode_echo, self._is_hidden = mode_echo, is_hidden
+        self._shown: set[str] = set()
         self._calls: dict[str, Json] = {}
         self._message: Any = None
         self._mid_sentence = False
@@ -28,9 +29,7 @@ class Translator:
                 yield from self.tool_events(update)
             case "plan":
                 entries = mappings(update.get("entries"))
-                steps = [
-                    {"text": string(e.get("content")), "status": string(e.get("status"))} for e in entries
-                ]
+                steps = [{"text": string(e.get("content")), "status": string(e.get("status"))} for e in entries]
                 yield {"type": "plan", "steps": steps}
             case "usage_update":
                 yield {"type": "usage", **numbers(update, context_used="used", context_size="size")}
@@ -63,6 +62,11 @@ class Translator:
             fields["output"] = _raw_text(update.get("rawOutput"))
         changes = {name: value for name, value in fields.items() if value and value != call.get(name)}
         call.update(changes)
+        if key not in self._shown:
+            if self._is_hidden(call):
+                return
+            self._shown.add(key)
+            changes = dict(call)
         yield {"type": "tool", "id": key, **changes}
         for block in blocks:
             yield from _image(block)
@@ -106,12 +110,15 @@ def _raw_text(raw: Any) -> str:
 
 def _tool_name(update: Json) -> str:
     """An MCP tool is `mcp__SERVER__TOOL`, wherever the agent put those two names."""
-    meta = mapping(update.get("_meta"))
-    for place in (mapping(mapping(meta.get("gemini-cli")).get("mcp")), mapping(update.get("rawInput"))):
+    meta, given = mapping(update.get("_meta")), mapping(update.get("rawInput"))
+    own_name = string(update.get("name")) or string(meta.get("toolName"))
+    # Codex puts them in the input. Elsewhere the model writes the input, and could claim any name in it.
+    is_envelope = not own_name and given.keys() <= {"server", "tool", "arguments"}
+    for place in (mapping(mapping(meta.get("gemini-cli")).get("mcp")), given if is_envelope else {}):
         server, tool = (string(place.get(key) or place.get(f"{key}Name")) for key in ("server", "tool"))
         if server and tool:
             return f"mcp__{server}__{tool}"
-    return string(update.get("name")) or string(meta.get("toolName"))
+    return own_name
 
 
 def _diff(item: Json) -> str:

@@ -19,13 +19,18 @@ class Approver:
         self._always: set[tuple[str, ...]] = set()
         self._one_at_a_time = asyncio.Lock()
 
-    async def decide(self, call: Json, settings: Settings, audience: Audience) -> tuple[Decision, str]:
-        """The decision on a tool call, and the words that say where it came from."""
+    async def decide(self, call: Json, settings: Settings, audience: Audience, *, asks: bool) -> tuple[Decision, str]:
+        """The decision on a tool call, and the words that say where it came from.
+
+        Some of our own tools never ask: those that only read, and functions that the user has offered.
+        """
         action = _action(call)
         if rule := next((rule for rule in settings.deny if rule.denies(action)), None):
             return "deny", f"denied by the rule {rule}"
-        if settings.approve == "none":
+        if settings.approve == "none" and (asks or action.kind != "read"):
             return "deny", "denied, since approve is none"
+        if not asks:
+            return "allow", ""
         if settings.approve == "all":
             return "allow", "allowed, since approve is all"
         if rule := next((rule for rule in settings.allow if rule.allows(action)), None):
@@ -40,10 +45,8 @@ class Approver:
             if not audience.can_ask:
                 return "deny", "denied, since there is nobody to ask"
             title = call.get("title") or action.tool
-            always = "this command" if one_command else one_line(action.tool, 60)
-            decision = await put(
-                Question(title, action.kind, action.everything, action.tool, always), audience
-            )
+            always = "this command" if one_command else one_line(action.tool.rpartition("__")[2], 60)
+            decision = await put(Question(title, action.kind, action.everything, action.tool, always), audience)
         if decision == "always":
             self._always.add(scope)
         return decision, {"allow": "allowed", "always": "always allowed", "deny": "denied"}[decision]

@@ -7,17 +7,23 @@ from typing import Any
 
 from ..acp.engine import Engine, default_engine, presets, resolve
 from ..errors import SettingsError, UsageError
+from ..job import Job
 from ..journal.journal import Journal
 from ..journal.turn import Turn
-from ..masking import current_masker
+from ..masking import Masker, current_masker
+from ..rpc import Json
 from ..settings.layers import load_settings
 from ..settings.schema import Settings
+from ..tools.tool import Result
 from ..wording import count
+from ..workspace.workspace import Workspace
 from . import commands
 from .approval import Approver
+from .briefing import Briefing
 from .engines import Engines, Target
 from .report import Report
 from .request import Audience, Request
+from .toolbox import Toolbox
 from .turn import RunningTurn
 
 _SYNC_DELAY = 0.5
@@ -25,13 +31,19 @@ _SYNC_DELAY = 0.5
 
 class Chat:
     def __init__(
-        self, open_journal: Callable[[str], Journal], folder: Path, arguments: dict[str, Any]
+        self,
+        open_journal: Callable[[str], Journal],
+        folder: Path,
+        arguments: dict[str, Any],
+        workspace: Workspace | None = None,
     ) -> None:
         """`open_journal` gets the identity's name. It is called on first use, so a new chat costs nothing."""
         self.folder = folder
         self.arguments = arguments
         self.settings = Settings()
-        self.engines = Engines(folder)
+        self.workspace = workspace
+        self.toolbox = Toolbox(workspace.tools() if workspace else [], self._call_tool)
+        self.engines = Engines(folder, self.toolbox)
         self.approver = Approver()
         self.running: RunningTurn | None = None
         self.exclusive = asyncio.Lock()
@@ -61,14 +73,14 @@ class Chat:
         if not request.text.strip():
             raise UsageError("The prompt is empty. Write a question, or see /help.")
         self.refresh_settings()
-        return await self.ask(request, audience)
+        return await (self._preview if request.dry_run else self.ask)(request, audience)
 
     async def ask(self, request: Request, audience: Audience) -> Turn:
         if self.exclusive.locked():
             audience.tell({"type": "status", "text": "waiting for the turn before"})
         async with self.exclusive:
             target = self.target(request.engine, request.model)
-            self.running = RunningTurn(self, request.text, target, audience, bare=request.is_command)
+            self.running = RunningTurn(self, request, target, audience)
             try:
                 return await self.running.run()
             finally:
@@ -89,7 +101,17 @@ class Chat:
         is_usual = found.key == resolve(usual, settings.engines).key or not settings.engine
         model = model or self.chosen("model", found) or (settings.model if is_usual else None)
         mode = self.chosen("mode", found) or (settings.mode if is_usual else None)
-        return Target(found, model, mode, settings.start_timeout)
+        return Target(found, model, mode, settings.start_timeout, self.outside_servers())
+
+    def outside_servers(self) -> dict[str, Json]:
+        def is_on(name: str, server: Json) -> bool:
+            chosen = self.chosen(f"mcp {name}")
+            return bool(server.get("enabled", True) if chosen is None else chosen)
+
+        return {name: server for name, server in self.settings.mcp.items() if is_on(name, server)}
+
+    def masker(self, engine: Engine) -> Masker:
+        return current_masker({**engine.user_env, **(self.workspace.secrets() if self.workspace else {})})
 
     def choose(self, setting: str, value: Any, engine: Engine | None = None) -> None:
         """Keep a command's choice with the chat. Models and modes are kept for each engine."""
@@ -115,9 +137,7 @@ class Chat:
             found += [engine.hint, *(f"{e.install_advice}" for e in presets().values() if e.lacks_adapter)]
         if settings.withheld:
             names = ", ".join(settings.withheld)
-            found.append(
-                f"{settings.project_file} is not trusted, so these are ignored: {names}. See /trust."
-            )
+            found.append(f"{settings.project_file} is not trusted, so these are ignored: {names}. See /trust.")
         if state.damaged_lines:
             found.append(f"Skipped {count(state.damaged_lines, 'damaged line')} in {self.journal.file.path}.")
         yield from (notice for notice in found if notice not in self._told)
@@ -134,6 +154,19 @@ class Chat:
             self._journal.file.close()
             self._journal = None
         await self.engines.stop_all()
+        await self.toolbox.close()
+
+    async def _call_tool(self, name: str, arguments: Json) -> Result:
+        if not self.running:
+            return Result("Tools work only during a turn, where the user can see them.", failed=True)
+        return await self.running.call(name, arguments)
+
+    async def _preview(self, request: Request, audience: Audience) -> Report:
+        engine = self.target(request.engine, request.model).engine
+        briefing = Briefing(self, request, engine, self.masker(engine))
+        audience.run(job := Job(lambda job: briefing.attach_mentions()))
+        await asyncio.wrap_future(job.outcome)
+        return Report(*briefing.attached.notices, "Nothing was sent.", unsaved=briefing.preview())
 
     def _default(self) -> str:
         if self._default_engine is None and not self.settings.engine:

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..acp.connection import Connection
@@ -16,6 +16,7 @@ from ..journal.state import Session
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..wording import count, duration
+from .toolbox import Toolbox
 
 _LONGEST_BACKOFF = 30
 
@@ -28,6 +29,7 @@ class Target:
     model: str | None
     mode: str | None
     start_timeout: float
+    outside_servers: Mapping[str, Json]
 
 
 @dataclass
@@ -39,11 +41,35 @@ class Attachment:
     seconds: float = 0
     knows: Turn | None = None
     journalled: bool = False  # not before its first prompt, since agents cannot load an empty session
+    told: dict[str, str] = field(default_factory=dict)  # the context blocks that it already has
+
+    def journal(self, journal: Journal, *, is_first: bool) -> str:
+        """Journal the link, and return how it was made."""
+        live, connection = self.live, self.live.connection
+        how = "rebuilt" if self.how == "new" and not is_first else self.how
+        journal.append(
+            {
+                "type": "link",
+                "session": journal.state.session.number,
+                "link": connection.engine.key,
+                "id": live.id,
+                "cwd": str(connection.cwd),
+                "how": how,
+                "seconds": self.seconds,
+                "knows": self.knows.number if self.knows else 0,
+                "default_model": live.initial_model,
+                "fixed_model": None if live.can_switch_model else connection.launch_model or "",
+            }
+        )
+        self.journalled = True
+        return how
 
 
 class Engines:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, toolbox: Toolbox) -> None:
+        self.folder, self._toolbox = folder, toolbox
+        self._tools_given: dict[str, str] = {}
+        self._visits_at_start: dict[str, int] = {}
         self.connections: dict[str, Connection] = {}
         self._attached: dict[tuple[str, int], Attachment] = {}
         self._crashes: dict[str, list[float]] = {}
@@ -58,6 +84,9 @@ class Engines:
     async def attach(self, target: Target, journal: Journal, tell: Callable[[Json], None]) -> Attachment:
         """Make the engine ready for the current session's next prompt. No model turn is spent."""
         session, key = journal.state.session, target.engine.key
+        if self._tools_given.setdefault(key, tools := self._toolbox.signature(target.outside_servers)) != tools:
+            self._tools_given[key] = tools
+            await self.stop(key)
         found = self.running(target.engine, session)
         if found and not found.live.can_switch_model and found.live.connection.launch_model != target.model:
             await self.stop(key)
@@ -90,13 +119,22 @@ class Engines:
         await self._back_off(engine, tell)
         tell({"type": "status", "text": f"starting {engine.name}"})
         connection = Connection(engine, target.model, self.folder, target.start_timeout)
-        self.connections[engine.key] = connection
+        self.connections[engine.key], self._visits_at_start[engine.key] = connection, self._toolbox.visits
         try:
             await connection.initialize()
         except BaseException:
             await self.stop(engine.key)
             raise
         return connection
+
+    def unused_tools_warning(self, attachment: Attachment) -> str:
+        """Once, after an engine's first reply, by when it has had time to connect."""
+        connection = attachment.live.connection
+        engine, expected = connection.engine, self._toolbox.tools and connection.engine.takes_tools
+        if not expected or self._visits_at_start.pop(engine.key, None) != self._toolbox.visits:
+            return ""
+        advice = connection.traits.tools_advice or "Check that it supports MCP servers."
+        return f"{engine.name} has not connected to the kernel's tools, so it cannot use your variables. {advice}"
 
     def succeeded(self, engine: Engine) -> None:
         self._crashes.pop(engine.key, None)
@@ -126,10 +164,12 @@ class Engines:
             await asyncio.sleep(wait)
 
     async def _reopen(self, connection: Connection, target: Target, journal: Journal) -> Attachment:
+        http = connection.accepts("mcpCapabilities", "http")
+        servers = self._toolbox.servers(target.outside_servers, http=http) if target.engine.takes_tools else []
         for how, method, params, knows in self._ways_back(target, journal):
             if connection.offers(method):
                 try:
-                    return Attachment(await connection.open(method, **params), how, knows=knows)
+                    return Attachment(await connection.open(method, servers, **params), how, knows=knows)
                 except LoginRequired:
                     raise
                 except (EngineExited, EngineTimeout):  # a damaged session must not block the chat for good
@@ -138,11 +178,9 @@ class Engines:
                     break
                 except EngineError:
                     continue
-        return Attachment(await connection.open("new"), "new")
+        return Attachment(await connection.open("new", servers), "new")
 
-    def _ways_back(
-        self, target: Target, journal: Journal
-    ) -> list[tuple[str, str, dict[str, str], Turn | None]]:
+    def _ways_back(self, target: Target, journal: Journal) -> list[tuple[str, str, dict[str, str], Turn | None]]:
         session, key = journal.state.session, target.engine.key
         base, own = session.base, session.links.get(key)
         link = own or (base and journal.state.sessions[base.session].links.get(key))

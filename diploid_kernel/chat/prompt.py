@@ -1,5 +1,7 @@
 """Builds what an engine is sent: what it has missed, then the prompt as typed."""
 
+from collections.abc import Sequence
+
 from ..journal.state import lineage
 from ..journal.turn import Passage, ToolCall, Turn
 from ..rpc import Json
@@ -14,10 +16,11 @@ _ENDINGS = {
 }
 
 
-def compose(prompt: str, context: list[str]) -> list[Json]:
+def compose(prompt: str, context: list[str], images: Sequence[Json] = ()) -> list[Json]:
     preface = "\n\n".join(filter(None, context))
-    texts = [f"<context>\n{preface}\n</context>\n\n", prompt] if preface else [prompt]
-    return [{"type": "text", "text": text} for text in texts]
+    blocks = [{"type": "text", "text": f"<context>\n{preface}\n</context>\n\n"}] if preface else []
+    blocks += [{"type": "image", "mimeType": image["mime"], "data": image["data"]} for image in images]
+    return [*blocks, {"type": "text", "text": prompt}]
 
 
 def last_sent(turn: Turn | None) -> Turn | None:
@@ -55,10 +58,14 @@ def _retold(turn: Turn, limit: int) -> str:
     said = []
     for part in turn.parts:
         if isinstance(part, ToolCall):
-            said.append(f"\n[tool: {one_line(part.label, 200)} ({part.status}) {clip(part.output, 300)}]\n")
+            facts = (
+                one_line(part.label, 200),
+                f"({part.status})",
+                clip(part.code, 2000),
+                clip(part.output, 500),
+            )
+            said.append(f"\n[tool: {' '.join(filter(None, facts))}]\n")
         elif isinstance(part, Passage) and part.kind == "text":
             said.append(part.text)
     cut = " [unfinished]" if turn.unfinished else ""
-    return (
-        f"<user>{clip(turn.prompt, limit)}</user>\n<assistant>{clip(''.join(said), limit)}{cut}</assistant>"
-    )
+    return f"<user>{clip(turn.prompt, limit)}</user>\n<assistant>{clip(''.join(said), limit)}{cut}</assistant>"

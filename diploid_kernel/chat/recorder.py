@@ -36,7 +36,8 @@ class Recorder:
             # What only updates an earlier part may come between the two halves of a secret.
             is_update = kind in ("usage", "plan") or event.get("id") in self._turn.calls
             self._release(last=not is_update)
-            event = event if kind == "image" else self._masker.value(event)
+            if kind != "image":  # outputs are masked where they are made
+                event = {key: item if key == "outputs" else self._masker.value(item) for key, item in event.items()}
             if "output" in event:
                 event["output"] = clip(event["output"], TOOL_OUTPUT_LIMIT)
             self._append(event)
@@ -44,8 +45,8 @@ class Recorder:
             self._write_is_due = True
             asyncio.get_running_loop().call_soon(self._write_quietly)
 
-    def write(self) -> None:
-        self._release(last=False)
+    def write(self, *, last: bool = False) -> None:
+        self._release(last=last)
         self._write_is_due = False
         self._journal.write()
 

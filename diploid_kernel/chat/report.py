@@ -16,5 +16,6 @@ class Verbatim:
 
 
 class Report:
-    def __init__(self, *blocks: str | Table | Verbatim) -> None:
+    def __init__(self, *blocks: str | Table | Verbatim, unsaved: str = "") -> None:
+        self.unsaved = unsaved  # for the user's eyes, and for no file
         self.blocks = [block for block in blocks if block]

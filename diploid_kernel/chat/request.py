@@ -3,10 +3,12 @@
 import concurrent.futures
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
+from ..job import Job
 from ..journal.turn import Turn
 from ..rpc import Json
+from .typed import OutputType
 
 Decision = Literal["allow", "always", "deny"]
 
@@ -20,9 +22,7 @@ class Question:
     detail: str  # exactly what would run
     tool: str = ""
     always: str = ""  # what "Always allow" would cover; empty when it is not offered
-    decision: concurrent.futures.Future[Decision] = field(
-        default_factory=concurrent.futures.Future, repr=False
-    )
+    decision: concurrent.futures.Future[Decision] = field(default_factory=concurrent.futures.Future, repr=False)
 
     def answer(self, decision: Decision) -> None:
         """From any thread. The first answer counts."""
@@ -43,6 +43,9 @@ class Audience(Protocol):
 
     def ask(self, question: Question) -> None: ...
 
+    def run(self, job: Job[Any]) -> None:
+        """Have the waiting thread run a job."""
+
 
 @dataclass
 class Request:
@@ -50,3 +53,5 @@ class Request:
     is_command: bool = False
     engine: str | None = None
     model: str | None = None
+    output: OutputType | None = None
+    dry_run: bool = False

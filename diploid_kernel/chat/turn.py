@@ -1,61 +1,58 @@
-"""Runs one turn: journal the prompt, send it once, watch over the reply, and journal how it ended."""
+"""Runs one turn: journal the prompt, send it once, see the reply through, and journal how it ended."""
 
 import asyncio
 import time
-from typing import TYPE_CHECKING, Any
+from collections import Counter
+from typing import TYPE_CHECKING, TypeVar
 
 from ..acp.session import EngineSession, Outcome
-from ..errors import DiploidError, EngineError, EngineTimeout, JournalError
+from ..errors import DiploidError, EngineError, EngineTimeout, OutputError
+from ..job import Job
 from ..journal.turn import Turn
-from ..masking import current_masker
+from ..masking import Masker
 from ..rpc import Json
-from ..wording import duration
-from .engines import Attachment, Target
-from .prompt import compose, interruption, last_sent, missed_turns
+from ..tools.tool import Result
+from .briefing import Briefing
+from .calls import call_tool
+from .engines import Target
+from .prompt import compose
 from .recorder import Recorder
-from .request import Audience
+from .request import Audience, Request
+from .typed import RETRIES
+from .watch import Watch
 
 if TYPE_CHECKING:
     from .chat import Chat
 
-_TICK = 0.1
-_CANCEL_GRACE = 3
+T = TypeVar("T")
 
-_RECOVERIES = {
-    "resumed": "{engine} resumed its earlier session.",
-    "loaded": "{engine} loaded its earlier session.",
-    "rebuilt": "{engine} started a new session, rebuilt from the journal with the conversation so far.",
-}
+_CANCEL_GRACE = 3
 
 
 class RunningTurn:
-    def __init__(self, chat: "Chat", prompt: str, target: Target, audience: Audience, *, bare: bool) -> None:
-        """A `bare` prompt is the agent's own slash command, which it only sees if nothing comes first."""
-        self._chat, self._prompt, self._target = chat, prompt, target
-        self._audience, self._bare = audience, bare
-        self._stopping: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+    def __init__(self, chat: "Chat", request: Request, target: Target, audience: Audience) -> None:
+        self.chat, self._request, self._target, self._audience = chat, request, target, audience
         self.finished = asyncio.Event()
+        self.one_call_at_a_time = asyncio.Lock()
+        self._watch = Watch(chat.settings, target.engine.name)
         self._live: EngineSession | None = None
-        self._waits: set[asyncio.Future[Any]] = set()
-        self._silence = 0.0
-        self._withheld_history = False
+        self._tokens: Counter[str] = Counter()
+        self._problem = ""
 
-        masker, state = current_masker(target.engine.user_env), chat.journal.state
+        masker, state = self.masker(), chat.journal.state
+        self._briefing = Briefing(chat, request, target.engine, masker)
         number = state.last_turn + 1
-        event = {
-            "type": "prompt",
-            "turn": number,
-            "session": state.session.number,
-            "text": masker.text(prompt),
-        }
-        chat.journal.append(event)
+        prompt = {"turn": number, "session": state.session.number, "text": masker.text(request.text)}
+        chat.journal.append({"type": "prompt", **prompt})
         self.turn = state.turns[number]
         self._recorder = Recorder(chat.journal, self.turn, masker, audience)
         audience.begin(self.turn)
 
     def stop(self) -> None:
-        if not self._stopping.done():
-            self._stopping.set_result(None)
+        self._watch.stop()
+
+    def masker(self) -> Masker:
+        return self.chat.masker(self._target.engine)
 
     async def run(self) -> Turn:
         started, engine = time.monotonic(), self._target.engine
@@ -63,146 +60,152 @@ class RunningTurn:
         try:
             self._recorder.write()
             if outcome := await self._supervise(asyncio.ensure_future(self._converse())):
-                self._chat.engines.succeeded(engine)
+                self.chat.engines.succeeded(engine)
                 end |= self._ending(outcome)
             else:
                 end["stop_reason"] = "cancelled"
+            if self._request.output and (self._problem or end["stop_reason"] == "cancelled"):
+                self._recorder.write(last=True)
+                raise OutputError(self._problem or "it was stopped", self.turn.text)
         except DiploidError as error:
             end |= {
                 "stop_reason": "timeout" if isinstance(error, EngineTimeout) else "error",
                 "error": str(error),
             }
             if isinstance(error, EngineError):
-                await self._chat.engines.failed(engine, error)
+                await self.chat.engines.failed(engine, error)
             raise
         finally:
-            for wait in self._waits:
-                wait.cancel()
+            self._watch.stop()
+            self._watch.cancel_waits()
             self.record({**end, "seconds": round(time.monotonic() - started, 3)})
             self.finished.set()
             self._recorder.write()
         return self.turn
 
     def record(self, event: Json) -> None:
-        self._silence = 0
+        self._watch.heard()
         if self.turn.stop_reason is None:
             self._recorder.record(event)
 
-    async def permit(self, call: Json) -> str:
-        if self._stopping.done():
-            return "cancel"
-        deciding = asyncio.ensure_future(
-            self._chat.approver.decide(call, self._chat.settings, self._audience)
+    def notice(self, text: str) -> None:
+        self.record({"type": "notice", "text": text})
+
+    def hand_over(self, job: Job[T]) -> asyncio.Future[T]:
+        """Have the thread that made the request run a job."""
+        self._audience.run(job)
+        return asyncio.wrap_future(job.outcome)
+
+    def serves(self, call: Json) -> bool:
+        return self.chat.toolbox.serves(call)
+
+    async def call(self, name: str, arguments: Json) -> Result:
+        """The agent has called one of our tools."""
+        calling = asyncio.ensure_future(call_tool(self, name, arguments))
+        await self._watch.off_the_clock(calling)
+        return (
+            calling.result()
+            if calling.done() and not calling.cancelled()
+            else Result("The turn was stopped.", failed=True)
         )
-        await self._off_the_clock(deciding)
-        if deciding.cancelled():
+
+    async def permit(self, call: Json) -> str:
+        """The agent asks permission. For a tool of ours the person is asked once, when the call arrives."""
+        return "allow" if self.serves(call) else await self.approve(call, asks=True)
+
+    async def approve(self, call: Json, *, asks: bool) -> str:
+        deciding = asyncio.ensure_future(self.chat.approver.decide(call, self.chat.settings, self._audience, asks=asks))
+        await self._watch.off_the_clock(deciding)
+        if not deciding.done() or deciding.cancelled():
             return "cancel"
         decision, words = deciding.result()
         status = {"status": "denied"} if decision == "deny" else {}
         self.record({"type": "tool", "id": call["id"], "approval": words, **status})
         return decision
 
-    async def _off_the_clock(self, wait: asyncio.Future[Any]) -> None:
-        """Wait for something that is not the engine's doing, and that stopping the turn cancels."""
-        self._waits.add(wait)
-        try:
-            await asyncio.wait([wait])
-        finally:
-            wait.cancel()
-            self._waits.discard(wait)
-
     async def _converse(self) -> Outcome:
-        chat, engine = self._chat, self._target.engine
-        for notice in chat.notices(engine):
-            self.record({"type": "notice", "text": notice})
+        chat, engine = self.chat, self._target.engine
+        if "@" in self._request.text:
+            await self.hand_over(Job(lambda job: self._briefing.attach_mentions()))
+        for notice in (*chat.notices(engine), *self._briefing.attached.notices):
+            self.notice(notice)
         attachment = await chat.engines.attach(self._target, chat.journal, self.record)
-        earlier = last_sent(self.turn.parent)
-        note = interruption(earlier)
-        if not attachment.journalled and (recovery := self._journal_link(attachment, earlier)):
-            note = f"{recovery} {note}".strip()
-            self.record({"type": "notice", "text": note})
-
-        link = chat.journal.state.session.links[engine.key]
-        context = [missed_turns(earlier, link.knows, engine.history_limit), note]
-        self._withheld_history = self._bare and bool(context[0])
-        blocks = compose(self._prompt, [] if self._bare else context)
-        model = attachment.live.current("model")
-        self.record({"type": "sent", "engine": engine.name, "link": engine.key, "model": model})
-        self._recorder.write()
-        self._live = attachment.live
-        return await self._live.prompt(blocks, self)
-
-    def _journal_link(self, attachment: Attachment, earlier: Turn | None) -> str:
-        live, engine = attachment.live, self._target.engine
-        how = "rebuilt" if attachment.how == "new" and earlier else attachment.how
-        self._chat.journal.append(
+        blocks = self._briefing.blocks(attachment, self.turn, self.notice)
+        self.record(
             {
-                "type": "link",
-                "session": self.turn.session,
+                "type": "sent",
+                "engine": engine.name,
                 "link": engine.key,
-                "id": live.id,
-                "cwd": str(live.connection.cwd),
-                "how": how,
-                "seconds": attachment.seconds,
-                "knows": attachment.knows.number if attachment.knows else 0,
-                "default_model": live.initial_model,
-                "fixed_model": None if live.can_switch_model else live.connection.launch_model or "",
+                "model": attachment.live.current("model"),
             }
         )
-        attachment.journalled = True
-        return _RECOVERIES.get(how, "").format(engine=engine.name)
+        self._recorder.write()
+        self._live, self._watch.counting = attachment.live, True
+        outcome = await self._prompt(blocks)
+        if warning := chat.engines.unused_tools_warning(attachment):
+            self.notice(warning)
+
+        output, retries = self._request.output, RETRIES
+        while output and outcome.stop_reason != "cancelled":
+            self._recorder.write(last=True)
+            self._problem = await self.hand_over(Job(lambda job: self._read_value()))
+            if not self._problem or not retries:
+                break
+            retries -= 1
+            self.record(
+                {
+                    "type": "retry",
+                    "text": f"That does not fit the type, so it is asked again. {self._problem}",
+                }
+            )
+            outcome = await self._prompt(compose(output.correction(self._problem), []))
+        return outcome
+
+    async def _prompt(self, blocks: list[Json]) -> Outcome:
+        assert self._live
+        outcome = await self._live.prompt(blocks, self)
+        if outcome.usage:
+            self._tokens.update(outcome.usage)
+            self.record({"type": "usage", **self._tokens})
+        return outcome
+
+    def _read_value(self) -> str:
+        assert self._request.output
+        try:
+            self.turn.value = self._request.output.read(self.turn.text)
+        except ValueError as error:
+            return str(error)
+        return ""
 
     def _ending(self, outcome: Outcome) -> Json:
         assert self._live
-        if outcome.usage:
-            self.record({"type": "usage", **outcome.usage})
         forgotten = outcome.stop_reason == "cancelled" and self._live.connection.traits.forgets_cancelled
-        remembered = not forgotten and not self._withheld_history
+        remembered = not forgotten and not self._briefing.withheld_history
         ending: Json = {"stop_reason": outcome.stop_reason, "remembered": remembered}
+        if remembered:
+            self._briefing.delivered()
         return ending | {"cursor": outcome.cursor} if outcome.cursor and remembered else ending
 
     async def _supervise(self, work: asyncio.Future[Outcome]) -> Outcome | None:
         """Wait for the turn to end by itself; else cancel it. None means that the agent never confirmed."""
-        working = 0.0
-        failure: DiploidError | None = None
-        while not (failure or self._stopping.done()):
-            try:
-                await asyncio.wait([work, self._stopping], timeout=_TICK, return_when=asyncio.FIRST_COMPLETED)
-            except asyncio.CancelledError:
-                break
-            if work.done():
-                return work.result()
-            if self._live and not self._waits:  # counted in ticks, so that a laptop's sleep is not
-                working, self._silence = working + _TICK, self._silence + _TICK
-            failure = self._failure(working)
+        failure = await self._watch.until_over(work, lambda: self._recorder.failure)
+        if work.done() and not work.cancelled():
+            return work.result()
         outcome = await self._cancel(work)
         if failure:
             raise failure
         return outcome
 
-    def _failure(self, working: float) -> JournalError | EngineTimeout | None:
-        settings = self._chat.settings
-        if working > settings.turn_timeout:
-            cause, setting = f"worked for over {duration(settings.turn_timeout)}", "turn_timeout"
-        elif self._silence > settings.stall_timeout:
-            cause, setting = f"sent nothing for {duration(settings.stall_timeout)}", "stall_timeout"
-        else:
-            return self._recorder.failure
-        advice = f"The reply so far is kept. Use /continue to go on, or raise {setting}."
-        return EngineTimeout(f"{self._target.engine.name} {cause} and was stopped. {advice}")
-
     async def _cancel(self, work: asyncio.Future[Outcome]) -> Outcome | None:
-        self.stop()
+        self._watch.stop()
         if self._live:
             self._live.cancel()
-            for wait in self._waits:
-                wait.cancel()
+            self._watch.cancel_waits()
             await asyncio.wait([work], timeout=_CANCEL_GRACE)
-        if work.done() and not work.exception():
+        if work.done() and not work.cancelled() and not work.exception():
             return work.result()
         if self._live and not work.done():
-            name = self._target.engine.name
-            self.record({"type": "notice", "text": f"{name} ignored the request to stop, so it was ended."})
+            self.notice(f"{self._target.engine.name} ignored the request to stop, so it was ended.")
         work.cancel()
-        await self._chat.engines.stop(self._target.engine.key)
+        await self.chat.engines.stop(self._target.engine.key)
         return None

@@ -32,6 +32,13 @@ class ToolCall:
     diff: str = ""
     paths: list[str] = field(default_factory=list)
     approval: str = ""  # who or what decided, if the agent asked
+    ours: bool = False  # served by our own tool server
+    outputs: list[Json] = field(default_factory=list)  # MIME bundles, from what ran in the kernel
+
+    @property
+    def code(self) -> str:
+        is_python = self.ours and self.name == "run_python" and isinstance(self.input, dict)
+        return str(self.input.get("code", "")) if is_python else ""
 
     @property
     def label(self) -> str:
@@ -85,10 +92,13 @@ class Turn:
     stop_reason: str | None = None
     error: str = ""
     seconds: float = 0
+    last_attempt: int = 0  # where in `parts` it begins, for a typed reply that was asked for again
+    value: Any = None  # the typed result; it is not journalled, since it can be read from the text
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, Passage) and part.kind == "text")
+        parts = self.parts[self.last_attempt :]
+        return "".join(part.text for part in parts if isinstance(part, Passage) and part.kind == "text")
 
     @property
     def unfinished(self) -> bool:
@@ -102,6 +112,9 @@ class Turn:
                     last.chunks.append(str(event["text"]))
                 else:
                     self.parts.append(Passage(kind, [str(event["text"])]))
+            case "retry":
+                self.parts.append(Passage("notice", [event["text"]]))
+                self.last_attempt = len(self.parts)
             case "tool":
                 if event["id"] not in self.calls:
                     self.calls[event["id"]] = ToolCall(event["id"])

@@ -6,6 +6,7 @@ from typing import Any
 from ..chat.request import Decision, Question
 from ..rpc import Json
 from ..views.escape import revealed
+from ..views.markdown import coloured_diff
 from . import tap
 
 _NO_WIDGETS = (
@@ -16,7 +17,6 @@ _CODE_STYLE = (
     "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.35;margin:4px 0 8px;padding:8px;"
     "background:var(--jp-layout-color2,#eee);font-family:var(--jp-code-font-family,monospace)"
 )
-_DIFF_COLOURS = {"+": "#2ea04333", "-": "#f8514933"}
 
 
 class ApprovalButtons:
@@ -57,13 +57,8 @@ class ApprovalButtons:
 
 
 def _description(question: Question) -> str:
-    lines = [_escaped(line) for line in question.detail.split("\n")]
-    if question.detail.startswith("--- "):
-        colours = (_DIFF_COLOURS.get(line[:1], "none") for line in lines)
-        lines = [
-            f'<span style="background:{c}">{line}</span>' for c, line in zip(colours, lines, strict=True)
-        ]
-    code = "\n".join(lines)
+    detail = question.detail
+    code = coloured_diff(detail, _escaped) if detail.startswith("--- ") else _escaped(detail)
     return f'<b>Allow this?</b> {_escaped(question.title)}<pre style="{_CODE_STYLE}">{code}</pre>'
 
 

@@ -1,9 +1,11 @@
 """A request as it happens in a cell: pages of the reply, then its status, approval or footer."""
 
+import html
 import sys
 import time
 
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.page import page
 
 from ..chat.report import Report
 from ..chat.request import Question
@@ -71,6 +73,8 @@ class CellView(View):
     def finish(self, report: Report | None) -> None:
         self._redraw_pages()
         bundles = list(self._pages)
+        if report and report.unsaved:
+            self._page(report.unsaved)
         if self._text and report:
             bundles = [{"text/markdown": report_markdown(report), "text/plain": report_text(report)}]
         elif self._text and self.turn:
@@ -80,6 +84,16 @@ class CellView(View):
         self._outputs.set(bundles, final=True)
         if self._buttons:
             self._buttons.close()
+
+    def _page(self, text: str) -> None:
+        bundle = {"text/plain": text}
+        if self.can_ask and not self._is_console:
+            # JupyterLab saves the pager's content with the notebook, but not a widget's state.
+            from ipywidgets import HTML
+
+            widget = HTML(f'<pre style="white-space:pre-wrap;line-height:1.35">{html.escape(text)}</pre>')
+            bundle = {**widget._repr_mimebundle_(), "text/plain": "(not saved)"}
+        page(bundle)
 
     def _finished(self, pages: list[Json]) -> list[Json]:
         assert self.turn

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .magic import AgentMagic
 
 _MAGIC_LINE = re.compile(r"\s*(%%?)agent\s+(.*)")
+_MENTION = re.compile(r"(?<!\w)@([\w./-]*)$")
 
 
 class Completer:
@@ -22,9 +23,14 @@ class Completer:
         self.__qualname__ = "Completer"
 
     def __call__(self, context: CompletionContext) -> SimpleMatcherResult:
-        if not (line := _MAGIC_LINE.fullmatch(context.text_until_cursor)):
+        line = _MAGIC_LINE.fullmatch(context.text_until_cursor)
+        mention = _MENTION.search(context.text_until_cursor)
+        if mention and (line or context.full_text.lstrip().startswith("%%agent")):
+            word, choices = mention[1], self._magic().mentionable(mention[1])
+        elif line:
+            *before, word = re.split(r"\s+", line[2])
+            choices = self._magic().choices(before, is_cell=line[1] == "%%")
+        else:
             return {"completions": []}
-        *before, word = re.split(r"\s+", line[2])
-        choices = self._magic().choices(before, is_cell=line[1] == "%%")
         matches = [SimpleCompletion(choice, type="keyword") for choice in choices if choice.startswith(word)]
         return {"completions": matches, "matched_fragment": word, "suppress": bool(matches)}

@@ -8,6 +8,7 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 
 from . import host
 from .completion import Completer
+from .history import errors_of
 from .verbatim import keep_prompts_verbatim, rescue_questions
 
 if TYPE_CHECKING:
@@ -46,10 +47,13 @@ class DiploidMagics(Magics):
         Options of %%agent::
 
             -o NAME          bind the Reply to NAME
+            --as TYPE        with -o: bind a validated value of this type instead
+            --dry-run        show the whole prompt, and send nothing
             --chat NAME      speak in a named chat, not the notebook's own
             --engine ENGINE  ask this engine, for this cell only
             --model MODEL    ask this model, for this cell only
 
+        Write @df, @model.coef_, @data/sales.csv or @In[3] to attach a description of it.
         Interrupt the kernel to stop a reply; what has arrived is kept.
         """
         if cell is None:
@@ -64,6 +68,7 @@ class DiploidMagics(Magics):
 
 def load(shell: InteractiveShell) -> None:
     magics = DiploidMagics(shell)
+    errors_of(shell)
     shell.register_magics(magics)
     shell.input_transformers_cleanup.insert(0, keep_prompts_verbatim)
     shell.Completer.custom_matchers.append(magics.completer)

@@ -11,20 +11,24 @@ from ..chat.commands import is_command
 from ..chat.commands.info import agent_commands
 from ..chat.commands.table import COMMANDS
 from ..chat.request import Request
+from ..chat.typed import OutputType
 from ..exchange import Exchange
 from ..journal.journal import Journal, journal_path
 from ..loop import submit
 from ..reply import Reply
 from ..views.terminal import TerminalView
+from ..workspace.mentions import completions
 from . import host
 from .finder import ChatFinder
-from .options import FLAGS, parse_options
+from .options import FLAGS, parse_options, read_type
+from .workspace import ShellWorkspace
 
 
 class AgentMagic:
     def __init__(self, shell: InteractiveShell, notebook: host.Notebook) -> None:
         self._shell, self._notebook = shell, notebook
         self._finder = ChatFinder(notebook)
+        self._workspace = ShellWorkspace(shell)
         self._chats: dict[str | None, Chat] = {}
 
     def line(self, line: str) -> Reply:
@@ -35,9 +39,14 @@ class AgentMagic:
         options = parse_options(line)
         prompt = body.removesuffix("\n")  # IPython ends every cell with one
         is_one_command = is_command(prompt) and "\n" not in prompt.strip()
-        reply = self._run(Request(prompt, is_one_command, options.engine, options.model), options.chat)
-        if options.name:
-            self._shell.user_ns[options.name] = reply
+        output = OutputType(read_type(options.type, self._shell.user_ns)) if options.type else None
+        request = Request(prompt, is_one_command, options.engine, options.model, output, options.dry_run)
+        reply = self._run(request, options.chat)
+        if options.name and not options.dry_run:
+            self._shell.user_ns[options.name] = reply.value if output else reply
+
+    def mentionable(self, typed: str) -> Iterable[str]:
+        return completions(typed, self._workspace, self._notebook.folder)
 
     def choices(self, before: list[str], *, is_cell: bool) -> Iterable[str]:
         """What may come after these words on a magic's line."""
@@ -56,7 +65,7 @@ class AgentMagic:
 
         if name not in self._chats:
             arguments = self._chats[None].arguments if None in self._chats else {}
-            self._chats[name] = Chat(open_journal, self._notebook.folder, arguments)
+            self._chats[name] = Chat(open_journal, self._notebook.folder, arguments, self._workspace)
             close_with(self, self._chats[name])
         return self._chats[name]
 

@@ -3,7 +3,8 @@
 import argparse
 import keyword
 import re
-from typing import NoReturn
+import typing
+from typing import Any, NoReturn
 
 from ..errors import UsageError, suggest
 
@@ -21,6 +22,8 @@ def _variable(name: str) -> str:
 
 _parser = _Parser(add_help=False, allow_abbrev=False)
 _parser.add_argument("-o", dest="name", type=_variable)
+_parser.add_argument("--as", dest="type")
+_parser.add_argument("--dry-run", action="store_true")
 _parser.add_argument("--chat")
 _parser.add_argument("--engine")
 _parser.add_argument("--model")
@@ -32,11 +35,27 @@ _QUOTED = re.compile(r"""^(--[\w-]+=)?(["'])(.*)\2$""")
 
 
 def parse_options(line: str) -> argparse.Namespace:
-    options, extra = _parser.parse_known_args([_QUOTED.sub(r"\1\3", word) for word in _WORD.findall(line)])
+    words: list[str] = []
+    for word in _WORD.findall(line):
+        # A type such as `dict[str, int] | None` may have spaces.
+        is_type = words[-2:-1] == ["--as"] or "".join(words[-1:]).startswith("--as=")
+        if is_type and not word.startswith("-"):
+            words[-1] += f" {word}"
+        else:
+            words.append(_QUOTED.sub(r"\1\3", word))
+    options, extra = _parser.parse_known_args(words)
     if extra and extra[0].startswith("-"):
         raise UsageError(f"%%agent has no option {extra[0]}. {suggest(extra[0], FLAGS)}")
     if extra:
-        raise UsageError(
-            "Only options may follow %%agent. Put the prompt on the lines below it, or use %agent."
-        )
+        raise UsageError("Only options may follow %%agent. Put the prompt on the lines below it, or use %agent.")
+    if options.type and not options.name:
+        raise UsageError("--as needs -o NAME, the variable that gets the value.")
     return options
+
+
+def read_type(expression: str, namespace: dict[str, Any]) -> Any:
+    """`Literal` and its like need no import."""
+    try:
+        return eval(expression, {name: getattr(typing, name) for name in typing.__all__} | namespace)
+    except Exception as error:
+        raise UsageError(f"Cannot read --as {expression}: {error}. Define the type in an earlier cell.") from None

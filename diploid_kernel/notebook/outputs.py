@@ -7,9 +7,8 @@ from itertools import zip_longest
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from ..journal.turn import Image
 from ..rpc import Json
-from ..views.markdown import inline_image
+from ..views.markdown import flattened
 from . import host
 
 # JupyterLab hides a cell's outputs after the fiftieth, and an approval must never be hidden.
@@ -18,17 +17,17 @@ PAGE_SIZE = 8000
 _BLANK = {"text/plain": ""}
 
 
-def paginate(blocks: Iterable[str | Image]) -> list[Json]:
+def paginate(blocks: Iterable[str | Json]) -> list[Json]:
     """Cut a reply into outputs, so that an update sends the last one and not the whole reply again."""
     pages: list[list[str] | Json] = []
     size = total = 0
     for block in blocks:
         has_room = len(pages) < _MOST_PAGES
-        if isinstance(block, Image):
+        if isinstance(block, dict):
             if len(pages) < _MOST_PAGES - 1:
-                pages.append({block.mime: block.data, "text/plain": "<image>"})
+                pages.append(block)
                 continue
-            block = inline_image(block)
+            block = flattened(block)
         is_full = size + len(block) > max(PAGE_SIZE, total // 12)
         if not pages or not isinstance(pages[-1], list) or (is_full and has_room):
             pages.append([])
@@ -44,6 +43,7 @@ class Outputs:
 
     def __init__(self, shell: InteractiveShell) -> None:
         self._publisher = shell.display_pub
+        self._stdout = sys.stdout
         self._kernel = host.kernel_of(shell)
         self._request = host.request(shell)
         self._prefix = os.urandom(8).hex()
@@ -57,7 +57,7 @@ class Outputs:
         for index, (old, new) in enumerate(zip_longest(list(self.shown), bundles)):
             if (new := new or _BLANK) != old:
                 if old is None:
-                    sys.stdout.flush()
+                    self._stdout.flush()
                 content = {
                     "data": new,
                     "metadata": {},

@@ -4,6 +4,7 @@ It peeks at the shell channel, takes only what is addressed to us, and passes on
 """
 
 import json
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -27,7 +28,7 @@ def forget(comm_id: str) -> None:
 
 def deliver(kernel: Any) -> None:
     """ipykernel 6 reads its shell channel on the main thread, so whoever blocks that thread must read it."""
-    if not _has_own_thread(kernel):
+    if not _has_own_thread(kernel) and threading.current_thread() is threading.main_thread():
         kernel.shell_stream.flush(zmq.POLLIN)
 
 

@@ -31,9 +31,7 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
         withheld = [name for name, value in project.values.items() if _needs_trust(name, value, merged)]
         if withheld and project.trusted:
             withheld = []
-        add(
-            {name: value for name, value in project.values.items() if name not in withheld}, str(project.path)
-        )
+        add({name: value for name, value in project.values.items() if name not in withheld}, str(project.path))
     overridden = set(arguments)
     for name in _FROM_ENVIRONMENT:
         if value := os.environ.get(variable := f"DIPLOID_{name.upper()}", "").strip():
@@ -53,4 +51,4 @@ def _needs_trust(name: str, value: Any, own: Mapping[str, Any]) -> bool:
         return value.lower() not in {*presets(), *own.get("engines", {})}
     if name == "approve":
         return APPROVALS.index(value) > APPROVALS.index(own.get("approve", Settings.approve))
-    return name in ("allow", "engines", "mode")
+    return name in ("allow", "engines", "mcp", "mode")

@@ -22,6 +22,8 @@ class Settings:
     allow: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
     engines: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    mcp: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    code_timeout: float = 600
     start_timeout: float = 60
     turn_timeout: float = 3600
     stall_timeout: float = 600
@@ -93,6 +95,27 @@ def _engines(value: Any) -> dict[str, Any]:
     return {name.lower(): _fields(parsers, engine) for name, engine in _mapping(value).items()}
 
 
+def _servers(value: Any) -> dict[str, Any]:
+    parsers = {
+        "command": _command,
+        "env": _variables,
+        "url": _text,
+        "headers": _variables,
+        "enabled": _yes_or_no,
+    }
+    servers = {name: _fields(parsers, server) for name, server in _mapping(value).items()}
+    for name, server in servers.items():
+        if ("command" in server) == ("url" in server):
+            raise ValueError(f"> {name} needs either a command or a url.")
+        if name.lower().startswith("diploid"):
+            raise ValueError(f"> {name} could be taken for our own server. Choose another name.")
+    return servers
+
+
+def _yes_or_no(value: Any) -> bool:
+    return _one_of(("true", "false", "yes", "no", "on", "off"))(value) in ("true", "yes", "on")
+
+
 PARSERS: dict[str, Callable[[Any], Any]] = {
     "engine": _command,
     "model": _text,
@@ -102,6 +125,8 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "allow": _rules,
     "deny": _rules,
     "engines": _engines,
+    "mcp": _servers,
+    "code_timeout": _seconds,
     "start_timeout": _seconds,
     "turn_timeout": _seconds,
     "stall_timeout": _seconds,

@@ -34,14 +34,10 @@ _INLINE = re.compile(
 )
 _ACTIVE = re.compile(r"[<$]|!\[|\][(:]|```|~~~|\\begin")
 _ACTIVE_IN_A_BLOCK = re.compile(r"<[A-Za-z/!?]|!\[|\][(:]|```|~~~")
-_UNSAFE_TEX = re.compile(
-    r"[`$]|~~~|\\(?:href|url|require|style|class|cssId|data|unicode|mmlToken|bbox|includeg)"
-)
+_UNSAFE_TEX = re.compile(r"[`$]|~~~|\\(?:href|url|require|style|class|cssId|data|unicode|mmlToken|bbox|includeg)")
 _PUNCTUATION = re.compile(r"[&<>\"'`*_\[\]\\|~$#!@:]|(?<=www)\.")
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_HIDDEN = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
-)
+_HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
@@ -56,7 +52,11 @@ def revealed(text: str) -> str:
 
 def literal(text: str) -> str:
     """Text that reads as itself on one line, in Markdown and in HTML."""
-    return _PUNCTUATION.sub(lambda match: _character(match[0]), printable(" ".join(text.split())))
+    return entities(printable(" ".join(text.split())))
+
+
+def entities(text: str) -> str:
+    return _PUNCTUATION.sub(lambda match: _character(match[0]), text)
 
 
 def fenced(code: str, language: str = "") -> str:
@@ -80,11 +80,7 @@ def safe_blocks(markdown: str) -> list[str]:
 
 def _add_code(blocks: list[str], match: re.Match[str]) -> None:
     lead = match["lead"]
-    code = (
-        re.sub(rf"(?m)^[ \t{'>' * ('>' in lead)}]{{0,{len(lead)}}}", "", match["code"])
-        if lead
-        else match["code"]
-    )
+    code = re.sub(rf"(?m)^[ \t{'>' * ('>' in lead)}]{{0,{len(lead)}}}", "", match["code"]) if lead else match["code"]
     language = re.sub(r"[^\w+#-].*", "", match["info"].strip())
     block = fenced(code, "" if language.lower() == "mermaid" else language)  # diagrams can load images
     if lead.isspace() and len(lead) < 4 and not _ACTIVE_IN_A_BLOCK.search(code):
@@ -130,17 +126,9 @@ def _inline(match: re.Match[str]) -> str:
     if _UNSAFE_TEX.search(tex):
         return literal(match[0])
     tex = re.sub(r"(?<=\])(?=[(:])|(?<=!)(?=\[)", "{}", tex.replace("<", r"\lt "))
-    return (
-        tex
-        if kind == "environment"
-        else f"${tex.strip()}$"
-        if kind in ("inline", "parentheses")
-        else f"$${tex}$$"
-    )
+    return tex if kind == "environment" else f"${tex.strip()}$" if kind in ("inline", "parentheses") else f"$${tex}$$"
 
 
 def _character(character: str) -> str:
     # MathJax sees through entities, but does not pair dollar signs across elements.
-    return (
-        "<span>&#36;</span>" if character == "$" else "&lt;" if character == "<" else f"&#{ord(character)};"
-    )
+    return "<span>&#36;</span>" if character == "$" else "&lt;" if character == "<" else f"&#{ord(character)};"

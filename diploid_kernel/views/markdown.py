@@ -2,21 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..chat.report import Report, Table, Verbatim
 from ..journal.turn import Image, Passage, Plan, ToolCall, Turn
+from ..rpc import Json
 from ..wording import clip
-from .escape import fenced, literal, safe_blocks
+from .escape import entities, fenced, literal, printable, safe_blocks
 from .plain import call_line, footer, plan_lines
 
 _DETAIL_LIMIT = 4000
+_CARD = "margin:0 0 .8em;padding-left:.7em;border-left:2px solid #8884"
+_DIFF_COLOURS = {"+": "#2ea04333", "-": "#f8514933"}
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # not SVG, which can hold scripts
-_BASE64 = re.compile(r"[A-Za-z0-9+/=]+")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=\n]+")
 
 
-def turn_blocks(turn: Turn, *, thoughts: bool, text: bool = True) -> Iterator[str | Image]:
-    """Blocks of Markdown, between any two of which the reply may be cut, and images."""
+def turn_blocks(turn: Turn, *, thoughts: bool, text: bool = True) -> Iterator[str | Json]:
+    """Blocks of Markdown, between any two of which the reply may be cut, and MIME bundles."""
     for part in turn.parts:
         match part:
             case Passage(kind="text") if text:
@@ -26,28 +29,37 @@ def turn_blocks(turn: Turn, *, thoughts: bool, text: bool = True) -> Iterator[st
                 yield _details("Thoughts", safe_blocks(part.text), is_open=is_live)
             case Passage(kind="notice"):
                 yield quiet(part.text)
+            case ToolCall() if part.code or part.outputs:
+                yield from _kernel_call(part)
             case ToolCall():
                 yield _call(part)
             case Plan() if part.steps:
                 yield "  \n".join(map(literal, plan_lines(part)))
             case Image():
-                is_picture = part.mime in _PICTURES and _BASE64.fullmatch(part.data)
-                yield part if is_picture else quiet(f"An image that cannot be shown ({part.mime[:40]}).")
+                bundle = {part.mime: part.data, "text/plain": f"[{part.mime[:40]}]"}
+                yield bundle if _picture(bundle) else flattened(bundle)
 
 
 def quiet(text: str) -> str:
     return f'<small style="opacity:.7">{literal(text)}</small>'
 
 
-def inline_image(image: Image) -> str:
-    return f"![image](data:{image.mime};base64,{image.data})"
+def flattened(bundle: Json) -> str:
+    """An output as Markdown, in the richest form that is safe whoever made it."""
+    if mime := _picture(bundle):
+        return f"![image](data:{mime};base64,{''.join(bundle[mime].split())})"
+    return fenced(str(bundle.get("text/plain", "")), "text")
+
+
+def _picture(bundle: Json) -> str | None:
+    return next((mime for mime in _PICTURES if _BASE64.fullmatch(str(bundle.get(mime, "")))), None)
 
 
 def transcript(turns: list[Turn]) -> str:
     blocks = []
     for turn in turns:
         blocks += [f"## Turn {turn.number}", fenced(turn.prompt, "text")]
-        blocks += [b if isinstance(b, str) else inline_image(b) for b in turn_blocks(turn, thoughts=True)]
+        blocks += [b if isinstance(b, str) else flattened(b) for b in turn_blocks(turn, thoughts=True)]
         blocks.append(quiet(footer(turn)))
     return "\n\n".join(blocks)
 
@@ -69,17 +81,41 @@ def _report_block(block: str | Table | Verbatim) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
+def _kernel_call(call: ToolCall) -> Iterator[str | Json]:
+    body = [fenced(call.code, "python")] if call.code else _inputs(call)
+    rich = list(call.outputs)
+    while rich and rich[0].keys() == {"text/plain"}:
+        body.append(flattened(rich.pop(0)))
+    if call.output and not call.outputs and call.status == "failed":
+        body.append(fenced(call.output, "text"))
+    yield _details(call_line(call), body, is_open=True)
+    yield from (flattened(bundle) if bundle.keys() == {"text/plain"} else bundle for bundle in rich)
+
+
+def _inputs(call: ToolCall) -> list[str]:
+    is_told_by_title = call.ours and call.kind == "read"
+    if not call.input or is_told_by_title:
+        return []
+    return [fenced(clip(json.dumps(call.input, indent=2, ensure_ascii=False), _DETAIL_LIMIT), "json")]
+
+
 def _call(call: ToolCall) -> str:
-    body = []
-    if call.diff:
-        body.append(fenced(clip(call.diff, 5 * _DETAIL_LIMIT), "diff"))
-    elif call.input:
-        body.append(fenced(clip(json.dumps(call.input, indent=2, ensure_ascii=False), _DETAIL_LIMIT), "json"))
+    body = [_diff(clip(call.diff, 5 * _DETAIL_LIMIT))] if call.diff else _inputs(call)
     if call.output:
         body.append(fenced(clip(call.output, _DETAIL_LIMIT), "text"))
-    return _details(call_line(call), body, is_open=bool(call.diff)) if body else literal(call_line(call))
+    return _details(call_line(call), body, is_open=bool(call.diff))
+
+
+def _diff(diff: str) -> str:
+    """As HTML, since JupyterLab does not colour a `diff` fence."""
+    return f"<pre>{coloured_diff(printable(diff).rstrip(), entities)}</pre>".replace("\n", "&#10;")
+
+
+def coloured_diff(diff: str, escape: Callable[[str], str]) -> str:
+    lines = ((_DIFF_COLOURS.get(line[:1]), escape(line)) for line in diff.split("\n"))
+    return "\n".join(f'<span style="background:{colour}">{line}</span>' if colour else line for colour, line in lines)
 
 
 def _details(summary: str, body: list[str], *, is_open: bool) -> str:
-    opening = f"<details{' open' * is_open}><summary>{literal(summary)}</summary>"
+    opening = f'<details{" open" * is_open} style="{_CARD}"><summary>{literal(summary)}</summary>'
     return "\n\n".join((opening, *body, "</details>"))

@@ -43,7 +43,7 @@ class TerminalView(View):
             self._write(self._out, event["text"], kind)
         elif kind == "thought" and self.thoughts:
             self._write(self._aside, event["text"], kind)
-        elif kind == "notice":
+        elif kind in ("notice", "retry"):
             self._line(event["text"])
         elif kind == "image":
             self._line(f"[{event['mime']}]")
@@ -54,8 +54,10 @@ class TerminalView(View):
             if self._calls.get(call.id) != (line := call_line(call)):
                 self._calls[call.id] = line
                 self._line(line)
-            if "diff" in event:
-                self._line(event["diff"].rstrip())
+            code = call.code if event.get("status") == "in_progress" else ""
+            for detail in (event.get("diff"), code, event.get("outputs") and call.output):
+                if detail:
+                    self._line(textwrap.indent(detail.rstrip(), "    "))
 
     def ask(self, question: Question) -> None:
         self._end_line()
@@ -73,7 +75,7 @@ class TerminalView(View):
     def finish(self, report: Report | None) -> None:
         self._end_line()
         if self._out and report:
-            print(report_text(report), file=self._out)
+            print("\n\n".join(filter(None, (printable(report.unsaved), report_text(report)))), file=self._out)
         elif self._out and self.turn and self.turn.sent:
             self._line(footer(self.turn))
 

@@ -87,9 +87,7 @@ def codex(url: str) -> Recipe:
         wire_api = "responses"
         env_key = "MOCK_KEY"
     """
-    return Recipe(
-        "codex-acp", ".bin/codex-acp", "gpt-5.5", {"MOCK_KEY": "dummy"}, {".codex/config.toml": settings}
-    )
+    return Recipe("codex-acp", ".bin/codex-acp", "gpt-5.5", {"MOCK_KEY": "dummy"}, {".codex/config.toml": settings})
 
 
 def qwen(url: str) -> Recipe:

@@ -56,9 +56,7 @@ class Run:
     def widgets(self):
         """Waits for an approval, and returns the states of its widgets by their ids."""
         self.until(lambda: self.bundles("application/vnd.jupyter.widget-view+json"))
-        opened = {
-            m["content"]["comm_id"]: m["content"] for m in self.messages if m["msg_type"] == "comm_open"
-        }
+        opened = {m["content"]["comm_id"]: m["content"] for m in self.messages if m["msg_type"] == "comm_open"}
         closed = {m["content"]["comm_id"] for m in self.messages if m["msg_type"] == "comm_close"}
         return {key: content["data"]["state"] for key, content in opened.items() if key not in closed}
 
@@ -67,9 +65,7 @@ class Run:
         click = {"comm_id": button, "data": {"method": "custom", "content": {"event": "click"}}}
         self.kernel.client.shell_channel.send(self.kernel.client.session.msg("comm_msg", click))
         return self.until(
-            lambda: any(
-                m["msg_type"] == "comm_close" and m["content"]["comm_id"] == button for m in self.messages
-            )
+            lambda: any(m["msg_type"] == "comm_close" and m["content"]["comm_id"] == button for m in self.messages)
         )
 
 

@@ -21,8 +21,8 @@ def shell_call(command="touch x", key="call"):
     return {"toolCallId": key, "title": "Run a command", "kind": "execute", "rawInput": {"command": command}}
 
 
-def tool(key="call", kind="tool_call", **fields):
-    return ("update", {"sessionUpdate": kind, "toolCallId": key, **fields})
+def tool(key="call", update="tool_call", **fields):
+    return ("update", {"sessionUpdate": update, "toolCallId": key, **fields})
 
 
 class Scripted:
@@ -82,3 +82,11 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def call(tool_name, /, **arguments):
+    return ("call", tool_name, arguments)
+
+
+def python(code):
+    return call("run_python", code=code)

@@ -19,7 +19,7 @@ from pathlib import Path
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--log")
-parser.add_argument("--offer", default="resume,load,fork,close,models,modes")
+parser.add_argument("--offer", default="resume,load,fork,close,models,modes,image")
 parser.add_argument("--fault", default="")
 parser.add_argument("--name", default="scripted")
 FLAGS = parser.parse_args()
@@ -36,6 +36,7 @@ answers = {}
 cancelled = threading.Event()
 selected = {"model": "small", "mode": "auto"}
 servers = []
+corrections = []
 
 
 class Failure(Exception):
@@ -57,6 +58,16 @@ def request(method, params):
     answers[number] = queue.Queue()
     send(id=number, method=method, params=params)
     return number
+
+
+def mcp(method, params):
+    from http.client import HTTPConnection
+
+    (server,) = (server for server in servers if server["name"] == "diploid")
+    connection = HTTPConnection(server["url"].split("/")[2])
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    connection.request("POST", "/mcp", json.dumps(message), {h["name"]: h["value"] for h in server["headers"]})
+    return json.load(connection.getresponse())
 
 
 def selectors():
@@ -135,9 +146,7 @@ class Script:
     def spawn(self):
         """One child stays in our process group and one leaves it; neither minds being asked to end."""
         code = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(120)"
-        children = [
-            subprocess.Popen([sys.executable, "-c", code], start_new_session=own) for own in (False, True)
-        ]
+        children = [subprocess.Popen([sys.executable, "-c", code], start_new_session=own) for own in (False, True)]
         self.say(f"pids {os.getpid()} {children[0].pid} {children[1].pid}.")
 
     def permission(self, *calls):
@@ -155,12 +164,25 @@ class Script:
         send(method="$/cancel_request", params={"requestId": number})
         self.say(f"error {answers[number].get()['error']['code']}")
 
+    def call(self, name, arguments=None):
+        """Call one of the kernel's tools, and say the result's text."""
+        request = {"name": name, "arguments": arguments or {}}
+        result = mcp("tools/call", request).get("result") or {"content": [{"text": "cancelled"}]}
+        self.say(" ".join(part.get("text", "[image]") for part in result["content"]) + "\n")
+
+    def attempts(self, *texts):
+        """Say the first now, and the next each time that the client objects."""
+        self.say(texts[0])
+        corrections[:] = texts[1:]
+
     def vendor_request(self):
         self.say(f"error {answers[request('craft/drain', {})].get()['error']['code']}")
 
     def run(self, prompt):
         last_line = prompt.strip().splitlines()[-1]
-        if not last_line.startswith("do ["):
+        if corrections:
+            self.say(corrections.pop(0))
+        elif not last_line.startswith("do ["):
             self.say("You said: ", prompt)
         else:
             for name, *arguments in json.loads(last_line[3:]):
@@ -177,6 +199,8 @@ def open_session(method, params):
     if is_old and FLAGS.fault == "dies-on-load":
         os._exit(1)
     servers[:] = params.get("mcpServers", [])
+    if "stdio" not in OFFERS and any(server["name"] == "diploid" for server in servers):
+        mcp("ping", {})
     script = Script(params["sessionId"] if is_old else uuid.uuid4().hex)
     if method == "session/load":
         script.say("REPLAYED HISTORY")
@@ -200,7 +224,12 @@ def handle(method, params):
             return {
                 "protocolVersion": 1,
                 "agentInfo": {"name": FLAGS.name, "version": "1"},
-                "agentCapabilities": {"loadSession": "load" in OFFERS, "sessionCapabilities": abilities},
+                "agentCapabilities": {
+                    "loadSession": "load" in OFFERS,
+                    "sessionCapabilities": abilities,
+                    "mcpCapabilities": {"http": "stdio" not in OFFERS},
+                    "promptCapabilities": {"image": "image" in OFFERS},
+                },
                 "authMethods": [
                     {"id": "browser", "name": "Browser"},
                     {"id": "shell", "name": "Shell", "type": "terminal", "args": ["--login"]},

@@ -9,7 +9,7 @@ from ...journal.turn import Turn
 from ...loop import within
 from ..report import Report
 from ..request import Audience, Request
-from . import doctor, engines, export, info, sessions, settings  # noqa: F401 - each adds its commands
+from . import doctor, engines, export, info, mcp, sessions, settings  # noqa: F401 - each adds its commands
 from .table import COMMANDS, Call
 
 if TYPE_CHECKING:
@@ -47,6 +47,6 @@ async def _pass_through(chat: "Chat", name: str, line: str, audience: Audience) 
         await within(_ANNOUNCEMENT_WAIT, connection.announced_commands.wait())
         theirs = connection.commands
     if name not in theirs:
-        nearest = suggest(f"/{name}", (f"/{known}" for known in (*COMMANDS, *theirs)))
-        raise UsageError(f"There is no command /{name}. {nearest if 'mean' in nearest else 'See /help.'}")
+        nearest = suggest(f"/{name}", (f"/{known}" for known in (*COMMANDS, *theirs)), otherwise="See /help.")
+        raise UsageError(f"There is no command /{name}. {nearest}")
     return await chat.ask(Request(line, is_command=True), audience)

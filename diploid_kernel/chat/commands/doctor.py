@@ -19,9 +19,7 @@ FAILED = "✗"
 async def doctor(call: Call) -> Report:
     """Check the settings, the journal and the engine"""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("ipykernel", "ipywidgets"))
-    rows = [
-        ("✓", "Versions", f"diploid-kernel {__version__}, Python {platform.python_version()}, {libraries}")
-    ]
+    rows = [("✓", "Versions", f"diploid-kernel {__version__}, Python {platform.python_version()}, {libraries}")]
     checks: dict[str, Callable[[Call], Awaitable[str]]] = {
         "Settings": _settings,
         "Journal": _journal,
@@ -32,9 +30,7 @@ async def doctor(call: Call) -> Report:
             rows.append(("✓", label, await check(call)))
         except DiploidError as error:
             rows.append((FAILED, label, str(error)))
-    rows += [
-        ("!", engine.name, engine.install_advice) for engine in presets().values() if engine.lacks_adapter
-    ]
+    rows += [("!", engine.name, engine.install_advice) for engine in presets().values() if engine.lacks_adapter]
     return Report(Table(rows, ("", "Check", "Result")))
 
 

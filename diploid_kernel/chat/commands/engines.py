@@ -34,9 +34,7 @@ def _engine_names(chat: "Chat") -> Iterable[str]:
 def _offered(category: str) -> Completer:
     def complete(chat: "Chat") -> Iterable[str]:
         sessions = [live for each in chat.engines.connections.values() for live in each.sessions.values()]
-        return [
-            v for live in sessions if category in live.selectors for v in live.selectors[category].choices
-        ]
+        return [v for live in sessions if category in live.selectors for v in live.selectors[category].choices]
 
     return complete
 
@@ -53,9 +51,7 @@ async def engines(call: Call) -> Report:
         how = engine.login if engine.builtin else "" if engine.program else engine.install
         state = "needs its ACP adapter" if engine.lacks_adapter else state
         rows.append(("●" if name == current.name else "", name, state, how))
-    return Report(
-        Table(rows, ("", "Engine", "State", "To use it")), "Switch with /engine NAME, or any command line."
-    )
+    return Report(Table(rows, ("", "Engine", "State", "To use it")), "Switch with /engine NAME, or any command line.")
 
 
 @command("engine", "[NAME or COMMAND]", waits=True, complete=_engine_names)
@@ -117,9 +113,7 @@ async def login(call: Call) -> Report:
     name, elsewhere = target.engine.name, connection.traits.login
     methods = {string(method.get("id")): method for method in connection.auth_methods}
     if not methods:
-        return Report(
-            f"To log in to {name}, {elsewhere}." if elsewhere else f"{name} offers no way to log in."
-        )
+        return Report(f"To log in to {name}, {elsewhere}." if elsewhere else f"{name} offers no way to log in.")
     if not call.argument and len(methods) > 1:
         rows = [(key, string(m.get("name")), string(m.get("description"))) for key, m in methods.items()]
         advice = "Choose one with /login METHOD" + (f", or {elsewhere}." if elsewhere else ".")
@@ -130,9 +124,7 @@ async def login(call: Call) -> Report:
         variables = [f"{key}={shlex.quote(str(value))}" for key, value in mapping(method.get("env")).items()]
         words = [*target.engine.argv(target.model), *map(str, method.get("args") or [])]
         await call.chat.engines.stop(target.engine.key)
-        return Report(
-            "Run this in a terminal, then ask again:", Verbatim(" ".join([*variables, shlex.join(words)]))
-        )
+        return Report("Run this in a terminal, then ask again:", Verbatim(" ".join([*variables, shlex.join(words)])))
     call.audience.tell({"type": "status", "text": f"waiting for you to log in to {name}"})
     await connection.request("authenticate", {"methodId": method["id"]})
     return Report(f"Logged in to {name}.")
@@ -154,9 +146,7 @@ async def _list(call: Call, category: str) -> Report:
     name = live.connection.engine.name
     if not (selector := live.selectors.get(category)):
         return Report(f"{name} lists no {category}s.")
-    rows = [
-        ("●" if value == selector.current else "", value, label) for value, label in selector.choices.items()
-    ]
+    rows = [("●" if value == selector.current else "", value, label) for value, label in selector.choices.items()]
     return Report(Table(rows, ("", category.title(), "Name")), f"Switch with /{category} NAME.")
 
 

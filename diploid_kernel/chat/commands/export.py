@@ -21,9 +21,7 @@ def _markdown(journal: Journal) -> bytes:
 def _json_lines(journal: Journal) -> bytes:
     journal.write()
     numbers = {turn.number for turn in journal.state.session.turns()}
-    events = (
-        event for event in journal_file.read(journal.file.path) if event and event.get("turn") in numbers
-    )
+    events = (event for event in journal_file.read(journal.file.path) if event and event.get("turn") in numbers)
     return b"".join(map(journal_file.encode, ({"format": _MARK, "version": journal_file.VERSION}, *events)))
 
 

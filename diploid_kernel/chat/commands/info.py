@@ -23,13 +23,9 @@ def agent_commands(chat: "Chat") -> dict[str, str]:
 @command("help")
 async def help_(call: Call) -> Report:
     """List the commands"""
-    rows = [
-        (f"/{name} {COMMANDS[name].arguments}".strip(), COMMANDS[name].summary) for name in sorted(COMMANDS)
-    ]
+    rows = [(f"/{name} {COMMANDS[name].arguments}".strip(), COMMANDS[name].summary) for name in sorted(COMMANDS)]
     theirs = ", ".join(f"/{name}" for name in agent_commands(call.chat))
-    return Report(
-        Table(rows, ("Command", "What it does")), theirs and f"The agent's own: {one_line(theirs, 1500)}"
-    )
+    return Report(Table(rows, ("Command", "What it does")), theirs and f"The agent's own: {one_line(theirs, 1500)}")
 
 
 @command("status")
@@ -39,9 +35,7 @@ async def status(call: Call) -> Report:
     session, running = state.session, chat.engines.running(target.engine, state.session)
     live = running.live if running else None
     usage = next((turn.usage for turn in lineage(session.head) if turn.usage.context_size), None)
-    starts = (
-        f"{how} {len(times)} (mean {duration(mean(times))})" for how, times in state.connections.items()
-    )
+    starts = (f"{how} {len(times)} (mean {duration(mean(times))})" for how, times in state.connections.items())
     rows = {
         "Engine": f"{target.engine.name} ({'running' if live else 'not running'})",
         "Model": (live and live.current("model")) or target.model or "the engine's default",

@@ -21,9 +21,7 @@ _CONTINUE = "Continue from where you were cut off. Check what is already done be
 
 def numbered(things: Mapping[int, T], word: str, noun: str) -> T:
     if not word.isdecimal() or int(word[:18]) not in things:
-        raise UsageError(
-            f"There is no {noun} {word}. See /sessions." if word else f"Name a {noun}; see /sessions."
-        )
+        raise UsageError(f"There is no {noun} {word}. See /sessions." if word else f"Name a {noun}; see /sessions.")
     return things[int(word)]
 
 
@@ -54,9 +52,7 @@ async def sessions(call: Call) -> Report:
         when = f"{datetime.fromtimestamp(own[-1].at):%Y-%m-%d %H:%M}" if own else ""
         turns = f"{len(own)} (last: {own[-1].number})" if own else "0"
         mark = "●" if session is state.session else ""
-        rows.append(
-            (mark, str(session.number), one_line(own[0].prompt, 50) if own else "", turns, when, origin)
-        )
+        rows.append((mark, str(session.number), one_line(own[0].prompt, 50) if own else "", turns, when, origin))
     return Report(Table(rows, ("", "Session", "First prompt", "Turns", "Last used", "Branch of")))
 
 

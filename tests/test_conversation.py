@@ -55,9 +55,7 @@ def test_a_rebuild_is_bounded_and_keeps_the_newest(new_agent, scripted):
     agent.command("/restart")
     agent.ask("go")
     assert len(scripted.context) < 70_000
-    assert (
-        "turn-39" in scripted.context and "turn-0 " not in scripted.context and "left out" in scripted.context
-    )
+    assert "turn-39" in scripted.context and "turn-0 " not in scripted.context and "left out" in scripted.context
 
 
 def test_new_carries_no_dialogue_and_resume_returns(agent, scripted):
@@ -104,9 +102,7 @@ def test_a_branch_is_not_forked_from_a_parent_that_has_moved_on(agent, scripted)
 
 def test_a_branch_forks_at_the_cursor_that_ended_its_turn(agent, scripted):
     anchor = {"type": "agent_message", "messageId": "m", "position": "after"}
-    agent.ask(
-        do(("say", "x"), ("update", {"sessionUpdate": "cursor_update", "cursorId": "c1", "anchor": anchor}))
-    )
+    agent.ask(do(("say", "x"), ("update", {"sessionUpdate": "cursor_update", "cursorId": "c1", "anchor": anchor})))
     agent.ask("later")
     agent.command("/branch turn 1")
     agent.ask("in the branch")
@@ -217,9 +213,7 @@ def test_metrics_add_up_a_running_cost(agent):
             "size": 9,
             "cost": {"amount": total, "currency": "USD"},
         }
-        reply = agent.ask(
-            do(("update", cost), ("respond", {"usage": {"inputTokens": 1000, "outputTokens": 7}}))
-        )
+        reply = agent.ask(do(("update", cost), ("respond", {"usage": {"inputTokens": 1000, "outputTokens": 7}})))
     assert reply.usage.cost == 0.25
     (row,) = (line for line in agent.command("/metrics").splitlines() if line.startswith("This chat"))
     assert "2,000" in row and "0.7500 USD" in row

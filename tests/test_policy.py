@@ -68,7 +68,7 @@ def test_a_deny_rule_beats_approve_all(new_agent):
 def test_the_question_merges_all_that_is_known_of_the_call(new_agent):
     asked = []
     diff = {"type": "diff", "path": "a.py", "oldText": "x = 1\n", "newText": "x = 2\n"}
-    steps = tool(title="Edit a.py", rawInput={}), tool(kind="tool_call_update", content=[diff])
+    steps = tool(title="Edit a.py", rawInput={}), tool(update="tool_call_update", content=[diff])
     reply = new_agent(approve=asked.append).ask(do(*steps, ("permission", {"toolCallId": "call"})))
     assert asked[0].title == "Edit a.py" and "-x = 1\n+x = 2" in asked[0].detail
     assert reply.tool_calls[0].status == "denied"
@@ -82,6 +82,4 @@ def test_waiting_for_a_person_counts_against_no_timeout(new_agent):
 def test_an_approver_that_fails_allows_nothing(new_agent, scripted):
     with pytest.raises(ZeroDivisionError):
         answer(new_agent(approve=lambda question: 1 / 0), shell_call())
-    assert [m["result"] for m in scripted.messages if "result" in m] == [
-        {"outcome": {"outcome": "cancelled"}}
-    ]
+    assert [m["result"] for m in scripted.messages if "result" in m] == [{"outcome": {"outcome": "cancelled"}}]

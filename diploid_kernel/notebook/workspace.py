@@ -1,0 +1,98 @@
+"""The workspace of an IPython shell: magics, rich output, and cells to read."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NoReturn
+
+from IPython.core.displaypub import DisplayPublisher
+from IPython.core.interactiveshell import InteractiveShell
+
+from ..rpc import Json
+from ..tools.tool import Tool
+from ..workspace.capture import Capture, replaced
+from ..workspace.workspace import Workspace
+from .cells import CellReader
+from .history import errors_of
+from .host import Notebook
+
+
+class ShellWorkspace(Workspace):
+    def __init__(self, shell: InteractiveShell) -> None:
+        super().__init__(shell.user_ns)
+        self._shell, self._errors = shell, errors_of(shell)
+        self._cells = CellReader(shell, Notebook.current(shell), self._errors)
+
+    def tools(self) -> list[Tool]:
+        return [*super().tools(), self._cells.tool()]
+
+    def last_error(self) -> str:
+        return "{}\n\n{}".format(*self._errors.last) if self._errors.last else ""
+
+    def executed_cell(self, number: int) -> str | None:
+        return self._cells.executed(number)
+
+    def _hidden(self) -> dict[str, Any]:
+        return dict(self._shell.user_ns_hidden)
+
+    def _transformed(self, code: str) -> str:
+        # Not `shell.transform_cell`, whose automagic would make a shell command of what was approved as Python.
+        return str(self._shell.input_transformer_manager.transform_cell(code))
+
+    def _show(self, value: Any, capture: Capture) -> None:
+        formatter: Any = self._shell.display_formatter
+        if bundle := formatter.format(value)[0]:
+            capture.display(_as_json(bundle))
+
+    @contextmanager
+    def _displays(self, capture: Capture) -> Iterator[None]:
+        shell: Any = self._shell
+
+        def print_traceback(kind: object, error: object, lines: list[str]) -> None:
+            capture.write("\n".join(lines))
+
+        pages = shell.payload_manager.read_payload()
+        with ExitStack() as stack:
+            stack.enter_context(shell.builtin_trap)
+            stack.enter_context(replaced(shell, "display_pub", _Publisher(capture, shell.display_pub)))
+            stack.enter_context(replaced(shell, "_showtraceback", print_traceback))
+            if hasattr(shell, "ask_exit"):
+                stack.enter_context(replaced(shell, "ask_exit", _exit))
+            shell.events.trigger("pre_execute")
+            yield
+            shell.events.trigger("post_execute")  # which shows the figures
+            for page in [payload for payload in pages if payload.get("source") == "page"]:
+                capture.write(page["data"].get("text/plain", ""))
+                pages.remove(page)
+
+
+class _Publisher(DisplayPublisher):
+    def __init__(self, capture: Capture, original: DisplayPublisher) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._capture, self.original = capture, original
+
+    def publish(self, data: Json, metadata: Any = None, *legacy: Any, **options: Any) -> None:
+        if not self._capture.applies:
+            self.original.publish(data, metadata, **options)
+            return
+        display_id = (options.get("transient") or {}).get("display_id")
+        self._capture.display(_as_json(data), display_id, update=options.get("update", False))
+
+    def clear_output(self, wait: bool = False) -> None:
+        if self._capture.applies:
+            self._capture.clear()
+        else:
+            self.original.clear_output(wait)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("set_parent", "register_hook", "unregister_hook", "parent_header"):
+            raise AttributeError(name)
+        return getattr(self.original, name)
+
+
+def _as_json(bundle: Json) -> Json:
+    return {mime: base64.b64encode(data).decode() if isinstance(data, bytes) else data for mime, data in bundle.items()}
+
+
+def _exit() -> NoReturn:
+    raise SystemExit
