@@ -17,6 +17,10 @@ TURNS = 200
 
 
 def measure(folder: Path) -> Iterator[Figure]:
+    # Else each kernel warns, among the figures, that its loopback sockets are not encrypted.
+    profile = Path(os.environ["IPYTHONDIR"], "profile_default")
+    profile.mkdir(parents=True)
+    (profile / "ipython_kernel_config.py").write_text("c.IPKernelApp.log_level = 'ERROR'")
     os.environ["DIPLOID_ENGINE"] = shlex.join(agent_saying(SHORT, folder))
     load, imports, first, warm, empty = map(median, zip(*(_session() for _ in range(KERNELS)), strict=True))
     yield Figure("%load_ext, CPU", load, "ms", at_most=50)

@@ -9,16 +9,16 @@ from diploid_kernel import Agent
 
 from .rig.figure import Figure
 from .rig.replies import PROMPT, agent_saying, reply_of
-from .rig.timing import medians, milliseconds
+from .rig.timing import medians, milliseconds, on_one_core
 
 YOUNG_CHATS = 40
 WINDOW = 5
-NOISE = 0.05  # how far apart two chats of the same age may measure
+NOISE = 0.05  # two chats of the same age measure up to 0.04 apart
 
 
 def measure(folder: Path) -> Iterator[Figure]:
     engine = shlex.join(agent_saying(reply_of("prose", 1000), folder))
-    with Agent(engine, chat="old") as old:
+    with on_one_core(), Agent(engine, chat="old") as old:
         _talk(old, 5000)
         windows = [_beside_a_young_chat(old, engine) for _ in range(YOUNG_CHATS)]
         _talk(old, 5000 - YOUNG_CHATS * WINDOW)

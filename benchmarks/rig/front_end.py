@@ -48,9 +48,7 @@ class FrontEnd:
             header, parent, _, content = map(json.loads, deserialize_msg_from_ws_v1(frame)[1][:4])
             match header["msg_type"]:
                 case "display_data" | "update_display_data":
-                    received.show(
-                        content["transient"]["display_id"], content["data"].get("text/markdown", "")
-                    )
+                    received.show(content["transient"]["display_id"], content["data"].get("text/markdown", ""))
                 case "stream":
                     received.rate_limits += "rate exceeded" in content["text"]
                 case "error":
