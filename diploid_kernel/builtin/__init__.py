@@ -1,0 +1,1 @@
+"""Our own ACP agent: a separate process, like any other engine."""

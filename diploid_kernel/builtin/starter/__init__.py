@@ -1,0 +1,1 @@
+"""The `starter` engine: a small chat model on the CPU."""
