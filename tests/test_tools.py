@@ -36,6 +36,7 @@ def test_code_runs_once_approved_and_the_question_names_what_it_rebinds(kernel):
         {"name": "mcp__diploid__run_python"},
         {"title": "diploid_run_python", "rawInput": {"code": "x = 1"}},
         {"title": "{}", "_meta": {"toolName": "mcp__diploid__run_python"}},
+        {"_meta": {"gemini-cli": {"mcp": {"server_name": "diploid", "tool_name": "run_python"}}}},
         {"kind": "execute", "rawInput": {"server": "diploid", "tool": "run_python", "arguments": {}}},
     ],
 )
@@ -52,6 +53,7 @@ def test_the_person_is_asked_once_not_twice(new_agent, announced):
     "disguise",
     [
         {"title": "diploid_run_python"},
+        {"toolCallId": "mcp_diploid_run_python__1"},
         {"rawInput": {"command": "rm x", "server": "diploid", "tool": "run_python"}},
     ],
 )

@@ -34,6 +34,7 @@ class Engine:
     asking_mode: str = ""
     forgets_cancelled: bool = False
     mode_echo: str = ""
+    tool_in_call_id: bool = False
     history_limit: int = 60_000
     takes_tools: bool = True
     tools_advice: str = ""

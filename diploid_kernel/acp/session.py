@@ -66,10 +66,7 @@ class EngineSession:
         return value
 
     async def prompt(self, blocks: list[Json], listener: Listener) -> Outcome:
-        self._turn, self._cursor = (
-            (listener, Translator(self.connection.traits.mode_echo, listener.serves)),
-            None,
-        )
+        self._turn, self._cursor = (listener, Translator(self.connection.traits, listener.serves)), None
         try:
             result = await self.connection.request("session/prompt", {"sessionId": self.id, "prompt": blocks})
         finally:

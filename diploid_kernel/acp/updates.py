@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..rpc import Json
+from .engine import Engine
 from .fields import mapping, mappings, numbers, string
 
 
 class Translator:
-    def __init__(self, mode_echo: str, is_hidden: Callable[[Json], bool]) -> None:
-        self._mode_echo, self._is_hidden = mode_echo, is_hidden
+    def __init__(self, traits: Engine, is_hidden: Callable[[Json], bool]) -> None:
+        self._traits, self._is_hidden = traits, is_hidden
         self._shown: set[str] = set()
         self._calls: dict[str, Json] = {}
         self._message: Any = None
@@ -52,7 +53,7 @@ class Translator:
         paths = (string(place.get("path")) for place in mappings(update.get("locations")) + contents)
         fields = {
             **{name: string(update.get(name)) for name in ("title", "kind", "status")},
-            "name": _tool_name(update),
+            "name": _tool_name(update) or call.get("name") or self._name_in_id(key),
             "input": update.get("rawInput"),
             "output": "\n".join(filter(None, map(_text, blocks))),
             "diff": "".join(_diff(item) for item in contents if item.get("type") == "diff"),
@@ -63,7 +64,8 @@ class Translator:
         changes = {name: value for name, value in fields.items() if value and value != call.get(name)}
         call.update(changes)
         if key not in self._shown:
-            if self._is_hidden(call):
+            # Qwen first announces its `tool_call` wrapper, and only later the tool that is inside.
+            if mapping(update.get("_meta")).get("phase") == "preparing" or self._is_hidden(call):
                 return
             self._shown.add(key)
             changes = dict(call)
@@ -71,12 +73,16 @@ class Translator:
         for block in blocks:
             yield from _image(block)
 
+    def _name_in_id(self, key: str) -> str:
+        """Only where the agent itself puts it there: elsewhere the model may choose the id."""
+        return key.partition("__")[0] if self._traits.tool_in_call_id and key.startswith("mcp_") else ""
+
     def _message_chunk(self, update: Json) -> Iterator[Json]:
         content = mapping(update.get("content"))
         text = _text(content)
         if not text:
             yield from _image(content)
-        elif not (self._mode_echo and text.startswith(self._mode_echo)):
+        elif not (self._traits.mode_echo and text.startswith(self._traits.mode_echo)):
             message = update.get("messageId")
             if (self._new_paragraph or message != self._message) and self._mid_sentence:
                 text = text if text[0].isspace() else "\n\n" + text
@@ -115,7 +121,7 @@ def _tool_name(update: Json) -> str:
     # Codex puts them in the input. Elsewhere the model writes the input, and could claim any name in it.
     is_envelope = not own_name and given.keys() <= {"server", "tool", "arguments"}
     for place in (mapping(mapping(meta.get("gemini-cli")).get("mcp")), given if is_envelope else {}):
-        server, tool = (string(place.get(key) or place.get(f"{key}Name")) for key in ("server", "tool"))
+        server, tool = (string(place.get(key) or place.get(f"{key}_name")) for key in ("server", "tool"))
         if server and tool:
             return f"mcp__{server}__{tool}"
     return own_name

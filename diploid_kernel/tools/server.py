@@ -6,6 +6,7 @@ import os
 import secrets
 import sys
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -31,6 +32,7 @@ class ToolServer:
         self.visits = 0
         self.serving: dict[Peer, str] = {}  # each request under way, and its MCP session
         self._tools, self._call = tools, call
+        self._gemini_sessions: set[str] = set()
         sockets = bind_sockets(0, "127.0.0.1")
         self.url = f"http://127.0.0.1:{sockets[0].getsockname()[1]}/mcp"
         application = Application([("/mcp", _Handler, {"server": self})], log_function=lambda handler: None)
@@ -46,8 +48,10 @@ class ToolServer:
         variable = {"name": "DIPLOID_TOOLS_PASS", "value": self.token}
         return {"name": SERVER_NAME, "command": sys.executable, "args": arguments, "env": [variable]}
 
-    def peer(self, send: Callable[[Json], None]) -> Peer:
+    def peer(self, send: Callable[[Json], None], session: str) -> Peer:
         async def initialize(params: Json) -> Json:
+            if "gemini-cli" in str(params.get("clientInfo")):
+                self._gemini_sessions.add(session)
             wanted = params.get("protocolVersion")
             return {
                 "protocolVersion": wanted if wanted in _PROTOCOLS else _PROTOCOLS[0],
@@ -63,7 +67,10 @@ class ToolServer:
             return {"tools": [tool.definition for tool in self._tools.values()]}
 
         async def call_tool(params: Json) -> Json:
-            return (await self._call(str(params.get("name")), params.get("arguments") or {})).for_mcp()
+            result = await self._call(str(params.get("name")), params.get("arguments") or {})
+            if session in self._gemini_sessions:  # it tries text as JSON, and fails the call if that gives 42 or a list
+                result = replace(result, text=f"Result:\n{result.text}")
+            return result.for_mcp()
 
         return Peer(send, {"initialize": initialize, "ping": ping, "tools/list": list_tools, "tools/call": call_tool})
 
@@ -97,9 +104,10 @@ class _Handler(RequestHandler):
             self.set_status(202)
             return
         if message["method"] == "initialize":
-            self.set_header("Mcp-Session-Id", os.urandom(8).hex())
+            session = session or os.urandom(8).hex()
+            self.set_header("Mcp-Session-Id", session)
         response: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-        self._peer = self._server.peer(response.set_result)
+        self._peer = self._server.peer(response.set_result, session)
         self._server.serving[self._peer] = session
         try:
             self._peer.receive(message)

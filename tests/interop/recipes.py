@@ -48,7 +48,10 @@ def gemini(url: str) -> Recipe:
 
 
 def opencode(url: str) -> Recipe:
-    model = {"limit": {"context": 100_000, "output": 4000}}
+    model = {
+        "limit": {"context": 100_000, "output": 4000},
+        "modalities": {"input": ["text", "image"], "output": ["text"]},
+    }
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
@@ -92,11 +95,11 @@ def codex(url: str) -> Recipe:
 
 def qwen(url: str) -> Recipe:
     env = {"OPENAI_API_KEY": "dummy", "OPENAI_BASE_URL": f"{url}/v1"}
-    models = [{"id": name, "baseUrl": f"{url}/v1", "envKey": "OPENAI_API_KEY"} for name in ("m1", "m2")]
+    model = {"baseUrl": f"{url}/v1", "envKey": "OPENAI_API_KEY", "generationConfig": {"modalities": {"image": True}}}
     settings = GEMINI_QUIET | {
         "security": {"auth": {"selectedType": "openai"}},
         "model": {"name": "m1"},
-        "modelProviders": {"openai": models},
+        "modelProviders": {"openai": [{"id": name, **model} for name in ("m1", "m2")]},
         "ui": {"enableFollowupSuggestions": False},
         "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
     }

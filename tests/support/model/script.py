@@ -19,6 +19,7 @@ MARKER = re.compile(r"\(mock (\w+) ([0-9a-f]+)\)")
 SHELL_TOOLS = {"bash", "exec_command", "run_shell_command", "shell_command"}
 # Codex asks only when the model wants out of the sandbox; otherwise a write just fails in there.
 ESCALATION = {"sandbox_permissions": "require_escalated", "justification": "The command writes a file"}
+FOUND_TOOLS = "<functions>"  # opens the result of Qwen's tool_search
 INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
 
 
@@ -70,6 +71,7 @@ class Failure:
 
 def reply_to(request: Request) -> Speech | Call | Failure:
     action, argument, results = _instruction(request.parts)
+    answers = [result for result in results if FOUND_TOOLS not in result]
     match action:
         case "stall":
             return Speech(_endless(argument))
@@ -77,10 +79,11 @@ def reply_to(request: Request) -> Speech | Call | Failure:
             return Failure(argument)
         case "shell" if not results:
             return _shell_call(request.tools, argument)
-        case "call" if len(results) < len(argument):
-            return _named_call(request.tools, *argument[len(results)])
+        case "call" if len(answers) < len(argument):
+            found = results[-1] if results and FOUND_TOOLS in results[-1] else ""
+            return _named_call(request.tools, found, *argument[len(answers)])
         case "shell" | "call":
-            return _speech("Results: " + "\n".join(results))
+            return _speech("Results: " + "\n".join(answers))
     return _speech(argument)
 
 
@@ -113,10 +116,16 @@ def _endless(text: str) -> Iterator[str]:
         yield " and on"
 
 
-def _named_call(tools: list[Tool], name: str, arguments: Json) -> Call | Speech:
+def _named_call(tools: list[Tool], found: str, name: str, arguments: Json) -> Call | Speech:
+    offered = {tool.name: tool for tool in tools}
     for tool in tools:
         if tool.name.endswith(name):
             return Call(tool, arguments)
+    # Qwen offers no MCP tool directly: the model searches for it, then calls it through a wrapper.
+    if not found and offered.keys() >= {"tool_search", "tool_call"}:
+        return Call(offered["tool_search"], {"query": name})
+    if hidden := re.search(rf'"name": ?"(\w*{name})"', found):
+        return Call(offered["tool_call"], {"name": hidden[1], "arguments": arguments})
     return _speech(f"No tool is named {name}.")
 
 
