@@ -24,12 +24,17 @@ def _numpy(array: Any) -> str:
 
 @describer("torch.Tensor")
 def _torch(tensor: Any) -> str:
+    torch = sys.modules["torch"]
     lines = [f"dtype {tensor.dtype}, device {tensor.device}, requires_grad {tensor.requires_grad}"]
-    if tensor.numel() and not (tensor.is_meta or tensor.is_sparse or tensor.is_complex()):
-        torch, step = sys.modules["torch"], -(-tensor.numel() // _MOST_VALUES)
+    is_dense = tensor.layout == torch.strided
+    if is_dense and tensor.numel() and not (tensor.is_meta or tensor.is_quantized or tensor.is_complex()):
+        step = -(-tensor.numel() // _MOST_VALUES)
         values = tensor.detach().take(torch.arange(0, tensor.numel(), step | 1, device=tensor.device)).cpu().double()
         finite = values[values.isfinite()]
         lines.append(_figures(finite if len(finite) else None, len(values) - len(finite), sampled=step > 1))
+    if is_dense and tensor.ndim > 2 and tensor.numel() > 100:  # its repr shows up to 6 ** ndim values
+        corner = (0,) * (tensor.ndim - 2)
+        return "\n".join([*lines, f"At {list(corner)}:", repr(tensor.detach()[corner])])
     return "\n".join([*lines, repr(tensor)])
 
 
