@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from support.kernel import Kernel
-
 from .rig.figure import Figure
+from .rig.kernel import running_kernel
 from .rig.replies import PROMPT, SHORT, agent_saying
 from .rig.timing import medians
 
@@ -17,10 +16,6 @@ TURNS = 200
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    # Else each kernel warns, among the figures, that its loopback sockets are not encrypted.
-    profile = Path(os.environ["IPYTHONDIR"], "profile_default")
-    profile.mkdir(parents=True)
-    (profile / "ipython_kernel_config.py").write_text("c.IPKernelApp.log_level = 'ERROR'")
     os.environ["DIPLOID_ENGINE"] = shlex.join(agent_saying(SHORT, folder))
     load, imports, first, warm, empty = map(median, zip(*(_session() for _ in range(KERNELS)), strict=True))
     yield Figure("%load_ext, CPU", load, "ms", at_most=50)
@@ -31,23 +26,15 @@ def measure(folder: Path) -> Iterator[Figure]:
 
 
 def _session() -> list[float]:
-    kernel = Kernel(load=False)
-
-    def run(code: str) -> None:
-        if error := kernel.run(code).error:
-            raise RuntimeError(f"The cell failed: {error['evalue']}")
-
     def cpu(code: str) -> float:
-        run(f"started = time.process_time()\n{code}\nspent = time.process_time() - started")
+        kernel.run(f"started = time.process_time()\n{code}\nspent = time.process_time() - started")
         return 1000 * float(kernel.value("spent"))
 
-    try:
-        run("import time")
+    with running_kernel(load=False) as kernel:
+        kernel.run("import time")
         return [
             cpu("%load_ext diploid_kernel"),
             cpu("import diploid_kernel.notebook.magic, diploid_kernel.notebook.cell"),
             cpu(f"%agent {PROMPT}"),
-            *medians(lambda: run(f"%agent {PROMPT}"), lambda: run("pass"), rounds=TURNS),
+            *medians(lambda: kernel.run(f"%agent {PROMPT}"), lambda: kernel.run("pass"), rounds=TURNS),
         ]
-    finally:
-        kernel.stop()
