@@ -1,5 +1,6 @@
 """The Python API."""
 
+import inspect
 import os
 import sys
 import threading
@@ -17,6 +18,8 @@ from .errors import UsageError
 from .exchange import Exchange
 from .journal.journal import Journal, journal_path
 from .loop import submit
+from .replay.place import ScriptPlaces
+from .replay.replayer import Replayer
 from .reply import CommandText, Reply, Stream
 from .settings.schema import parse
 from .views.terminal import TerminalView
@@ -31,7 +34,8 @@ class Agent:
 
     `engine` is a preset's name or a command line. `chat` names a conversation to go on with; without
     it a new one starts. `approve` is "ask", "all", "none", or a function that gets each request for
-    permission and returns True to allow it. What is not given comes from the environment and diploid.yaml.
+    permission and returns True to allow it. `record` names a file in which replies are kept, and from
+    which they replay. What is not given comes from the environment and diploid.yaml.
     """
 
     def __init__(
@@ -41,22 +45,38 @@ class Agent:
         identity: str | None = None,
         chat: str | None = None,
         approve: str | Callable[[Question], bool] | None = None,
+        record: str | os.PathLike[str] | None = None,
         *,
         folder: str | os.PathLike[str] | None = None,
     ) -> None:
+        if inspect.iscoroutinefunction(approve):
+            raise UsageError("approve must be a plain function, not an async one.")
         self._approve = approve if callable(approve) else None
         policy = "ask" if callable(approve) else approve
-        arguments = parse({"engine": engine, "model": model, "identity": identity, "approve": policy}, "Agent")
+        arguments = parse(
+            {
+                "engine": engine,
+                "model": model,
+                "identity": identity,
+                "approve": policy,
+                "record": record and os.path.abspath(record),
+            },
+            "Agent",
+        )
         self.chat = name = new_chat_name() if chat is None else str(chat)
         place = Path(folder or ".").expanduser().resolve()
         if not place.is_dir():
             raise UsageError(f"There is no folder {place}.")
         self._chat = Chat(lambda identity: Journal(journal_path(identity, name)), place, arguments, _workspace())
+        self._replayer = Replayer(self._chat, ScriptPlaces())
         close_with(self, self._chat)
 
     def ask(self, prompt: str, output: Any = None) -> Reply:
         """Send a prompt and wait for the whole reply. With a type as `output`, `.value` holds one."""
-        return Reply.of(self._exchange(_prompt(prompt, output)).wait())
+        try:
+            return Reply.of(self._exchange(_prompt(prompt, output)).wait())
+        finally:
+            del self  # IPython keeps the last traceback, which must not keep a replaced Agent and its lock
 
     async def ask_async(self, prompt: str, output: Any = None) -> Reply:
         return Reply.of(await self._exchange(_prompt(prompt, output)).wait_async())
@@ -93,7 +113,7 @@ class Agent:
     def _exchange(self, request: Request) -> Exchange:
         if not isinstance(request.text, str):
             raise UsageError(f"A prompt is text, not {type(request.text).__name__}.")
-        return Exchange(self._chat, request, _side_view(), self._approve)
+        return Exchange(self._chat, request, _side_view(), self._approve, self._replayer)
 
 
 def new_chat_name() -> str:

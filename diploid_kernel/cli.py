@@ -13,15 +13,21 @@ from .agent import new_chat_name
 from .chat.chat import Chat
 from .chat.commands import is_command
 from .chat.commands.doctor import FAILED
+from .chat.commands.sessions import numbered
+from .chat.commands.transfer import export_session
 from .chat.report import Report
 from .chat.request import Request
-from .errors import DiploidError, UsageError
+from .errors import DiploidError, UsageError, suggest
 from .exchange import Exchange
-from .journal.journal import Journal, journal_path
+from .journal import file as journal_file
+from .journal.journal import Journal, identity_folder, journal_path
+from .journal.state import ChatState
 from .journal.turn import Turn
 from .loop import submit
+from .replay.check import check
 from .reply import Reply
 from .settings.files import NAME, project_file
+from .settings.layers import load_settings
 from .settings.schema import APPROVALS, parse
 from .views.escape import printable, revealed
 from .views.terminal import TerminalView
@@ -66,6 +72,18 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("doctor", parents=[chat], help="check the settings and the engine").set_defaults(run=_doctor)
 
+    replay = commands.add_parser("replay", help="run notebooks with no engine, and change no file")
+    replay.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK")
+    replay.set_defaults(run=_replay)
+
+    export = commands.add_parser("export", help="write a session as .ipynb, .md or .jsonl")
+    export.add_argument("file", type=Path)
+    export.add_argument("--session", "--chat", metavar="NAME", help="the chat (default: the one used last)")
+    export.add_argument("--number", default="", help="which of its sessions (default: its current one)")
+    export.add_argument("--identity")
+    export.add_argument("--code", action="store_true", help="only the Python that worked, as ordinary cells")
+    export.set_defaults(run=_export)
+
     trust = commands.add_parser("trust", help=f"trust a project's {NAME}, until it changes")
     trust.add_argument("folder", nargs="?", default=".")
     trust.set_defaults(run=_trust)
@@ -101,6 +119,29 @@ def _respond(options: argparse.Namespace, request: Request, view: TerminalView) 
         return Exchange(chat, request, view).wait(), chat
     finally:
         submit(chat.close()).result()
+
+
+def _replay(options: argparse.Namespace) -> int:
+    failures = 0
+    for path in options.notebooks:
+        passed, report = check(path)
+        print(report, flush=True)
+        failures += not passed
+    return bool(failures)
+
+
+def _export(options: argparse.Namespace) -> int:
+    """It only reads the journal, so a kernel may have the chat open."""
+    identity = load_settings(Path.cwd(), parse({"identity": options.identity}, "diploid")).identity
+    chats = sorted((identity_folder(identity) / "chats").glob("*.jsonl"), key=lambda path: -path.stat().st_mtime)
+    path = journal_path(identity, options.session) if options.session else next(iter(chats), None)
+    if not path or path not in chats:
+        recent = [chat.stem for chat in chats[:10]]
+        raise UsageError(f"There is no such chat. {suggest(options.session or '', recent)}")
+    state = ChatState(journal_file.read(path))
+    session = numbered(state.sessions, options.number, "session") if options.number else state.session
+    print(export_session(session, path, options.file, code=options.code))
+    return 0
 
 
 def _trust(options: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ DiploidError
 ├── UsageError
 ├── SettingsError
 ├── OutputError
+├── ReplayError
 ├── JournalError
 │   └── ChatBusy
 └── EngineError
@@ -40,6 +41,10 @@ class OutputError(DiploidError):
     def __str__(self) -> str:
         advice = "Its text is in this error's .text. Reword the prompt, loosen the type, or try another model."
         return f"The reply does not fit the type: {self.args[0]}\n{advice}"
+
+
+class ReplayError(DiploidError):
+    """A recording cannot be used, and the agent is not to be asked instead."""
 
 
 class JournalError(DiploidError):

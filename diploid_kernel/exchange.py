@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -16,20 +17,28 @@ from .errors import DiploidError, UsageError
 from .job import Job
 from .journal.turn import Turn
 from .loop import background_loop
+from .replay.replayer import Replayer
 from .rpc import Json
 from .views.view import View
 
 _TICK = 0.05
 
 _working_for: ContextVar[tuple[Chat, ...]] = ContextVar("working_for", default=())
+_waiting: set["Exchange"] = set()
 
 
 class Exchange:
     """Iterate over it, with `for` or `async for`, to get the reply's text. Leaving early stops the turn."""
 
     def __init__(
-        self, chat: Chat, request: Request, view: View, approve: Callable[[Question], Any] | None = None
+        self,
+        chat: Chat,
+        request: Request,
+        view: View,
+        approve: Callable[[Question], Any] | None = None,
+        replayer: Replayer | None = None,
     ) -> None:
+        self._respond = (replayer or chat).respond
         self._chat, self._request, self._view, self._approve = chat, request, view, approve
         self._inbox: SimpleQueue[Json | Callable[[], object]] = SimpleQueue()
         self._wake: Callable[[], object] = lambda: None
@@ -37,6 +46,8 @@ class Exchange:
         self._job: Job[Any] | None = None
         self._in_job = threading.Lock()
         self._stopped = False
+        self._texts: deque[str] = deque()
+        self._thread: threading.Thread | None = None
         if chat in _working_for.get():
             raise UsageError("This chat's agent is running this very code, so it cannot be asked. Use another Agent.")
 
@@ -49,7 +60,7 @@ class Exchange:
         return self._view.turn
 
     def begin(self, turn: Turn) -> None:
-        self._view.chat, self._view.thoughts = self._chat.name, bool(self._chat.chosen("thoughts"))
+        self._view.thoughts = bool(self._chat.chosen("thoughts"))
         self._view.turn = turn
 
     def tell(self, event: Json | Callable[[], object]) -> None:
@@ -87,15 +98,15 @@ class Exchange:
         return self.result()
 
     def __iter__(self) -> Iterator[str]:
-        try:
-            background_loop().call_soon_threadsafe(self._start)
-            while not self._is_over():
-                yield from self._take(_TICK)
-        except KeyboardInterrupt as interrupt:
-            interrupt._render_traceback_ = lambda: ["Interrupted. The reply so far is kept."]  # type: ignore[attr-defined]
-            raise
-        finally:
-            self._finish()
+        with _brief_interrupts():
+            try:
+                self._begin()
+                while not self._is_over():
+                    self._serve(_TICK)
+                    yield from self._fresh_text()
+            finally:
+                self._finish()
+        yield from self._fresh_text()
         self.result()
 
     async def __aiter__(self) -> AsyncGenerator[str, None]:
@@ -113,10 +124,11 @@ class Exchange:
 
         self._wake = wake
         try:
-            background_loop().call_soon_threadsafe(self._start)
-            while not self._is_over():
+            self._begin()
+            while not self._is_over() or self._texts:
                 await wait_for_news()
-                for text in self._take(0):
+                self._take(0)
+                for text in self._fresh_text():
                     yield text
         except asyncio.CancelledError:
             self._stop()
@@ -127,9 +139,14 @@ class Exchange:
             self._finish()
         self.result()
 
+    def _begin(self) -> None:
+        self._thread = threading.current_thread()
+        _waiting.add(self)
+        background_loop().call_soon_threadsafe(self._start)
+
     def _start(self) -> asyncio.Task[Turn | Report]:
         if self._task is None:
-            self._task = asyncio.ensure_future(self._chat.respond(self._request, self))
+            self._task = asyncio.ensure_future(self._respond(self._request, self))
             self._task.add_done_callback(lambda task: self.tell(lambda: None))
         return self._task
 
@@ -159,9 +176,16 @@ class Exchange:
     def _is_over(self) -> bool:
         return self._task is not None and self._task.done() and self._inbox.empty()
 
-    def _take(self, timeout: float) -> list[str]:
-        """Show all that has arrived, and return the reply's part of it."""
-        texts = []
+    def _serve(self, timeout: float) -> None:
+        """This thread's other requests too: one of them may be ahead of us, and waiting for the thread."""
+        self._take(timeout)
+        if not self._is_over():
+            for other in list(_waiting):
+                if other._thread is self._thread and other._chat is self._chat and other is not self:
+                    other._take(0)
+
+    def _take(self, timeout: float) -> None:
+        """Show and do all that has arrived."""
         with suppress(Empty):
             item = self._inbox.get(timeout=timeout)
             while True:
@@ -170,11 +194,14 @@ class Exchange:
                 else:
                     self._view.show(item)
                     if item["type"] == "text":
-                        texts.append(item["text"])
+                        self._texts.append(item["text"])
                 item = self._inbox.get_nowait()
         if not self._is_over():
             self._view.tick()
-        return texts
+
+    def _fresh_text(self) -> Iterator[str]:
+        while self._texts:
+            yield self._texts.popleft()
 
     def _put(self, question: Question) -> None:
         if question.decision.done():
@@ -191,9 +218,20 @@ class Exchange:
             if not self._is_over():
                 self._stop()
                 while not self._is_over():
-                    self._take(_TICK)
+                    self._serve(_TICK)
         finally:
+            _waiting.discard(self)
             task = self._task
             succeeded = task and task.done() and not task.cancelled() and not task.exception()
             result = task.result() if task and succeeded else None
             self._view.finish(result if isinstance(result, Report) else None)
+
+
+@contextmanager
+def _brief_interrupts() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        interrupt._render_traceback_ = lambda: ["Interrupted. The reply so far is kept."]  # type: ignore[attr-defined]
+        interrupt.__context__ = None
+        raise

@@ -14,12 +14,14 @@ _KEY_LIKE = re.compile(
 )
 # In code and data `key` and `token` are everyday words, so there the value must look the part too.
 _SECRET_NAME = re.compile(r"(api_?key|access_?key|private_?key|secret(_?key)?|password|passwd)\d*$", re.I)
-_SECRET_VALUE = re.compile(r"(?=.*\d.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,200}", re.A)
+_SECRET_VALUE = re.compile(r"(?=.*\d.*\d)(?=.*[A-Z]|[a-f\d-]+$)(?=.*[a-z])[\w+=-]{20,200}", re.A)
+_LABEL = re.compile(r"key|secret|passw(?:or)?d|token")
 _ASSIGNED = re.compile(
-    r"""(?P<name>\b\w{0,40}?(?:key|secret|password|passwd|token))["']?[ \t]{0,9}[:=][ \t]{0,9}"""
-    r"""(?:(?P<quote>["'])(?P<quoted>[^\s"']{8,200})(?P=quote)|(?P<bare>(?=\S{0,200}\d)[\w+/=-]{8,200})(?![\w(.\[]))""",
-    re.I | re.A,
+    r"""["']?[ \t]{0,9}(?P<sign>[:=])(?P<space>[ \t]{0,9})"""
+    r"""(?:(?P<quote>["'])(?P<quoted>.{8,200}?)(?P=quote)|(?P<bare>[^\s"']{8,200}))"""
 )
+_NAME_BEFORE = re.compile(r"(?:^|(?P<first>\n[ \t+-]*(?:export )?)|\W)(?P<name>\w+)\Z", re.A)
+_CODE = re.compile(r"[\w.]*[(\[{$].*|[a-z_.]+[,)]*", re.I)
 _RECOGNISABLE = 16  # characters; a repr or a table can cut a secret short
 _NEVER_SECRET = re.compile(r"[-+]?[\d.]+|disabled|required|optional", re.I)
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)([^\s/@]{8,})(?=@)")
@@ -31,7 +33,7 @@ _TOKENS = {
     **dict.fromkeys(("github_pat_", "glpat-", "xoxb-", "xoxp-", "xapp-", "sk_live_"), r"[\w-]{20,}"),
     **dict.fromkeys(("AKIA", "ASIA"), r"[A-Z\d]{16}\b"),
     "AIza": r"[\w-]{35,}",
-    "eyJ": r"[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}",
+    "eyJ": r"(?<!-eyJ)[\w-]{10,}+\.[\w-]{10,}+\.[\w-]{10,}",
     "PRIVATE KEY-----": r"[\w+/=\\\r\n]{40,}",
 }
 _MID_WORD = "\0"  # stands for the letter that ended the text already released
@@ -51,7 +53,7 @@ class Masker:
         for name, value in environment:
             if address := _URL_PASSWORD.search(value):
                 found[address[2]] = name
-            elif _is_key_like(name) and _can_be_secret(value.strip()):
+            elif is_key_like(name) and _can_be_secret(value.strip()):
                 found[value.strip()] = name
         # Longest first, since one secret may hold another.
         self._names = dict(sorted(found.items(), key=lambda item: -len(item[0])))
@@ -71,12 +73,14 @@ class Masker:
 
     def data(self, text: str) -> str:
         """For the user's own code, files and values, where a secret may be known only by its label."""
-
-        def mask(match: re.Match[str]) -> str:
-            value = match["quoted"] or match["bare"]
-            return match[0].replace(value, "[masked]") if is_secret(match["name"], value) else match[0]
-
-        return _ASSIGNED.sub(mask, self.text(text))
+        text = self.text(text)
+        pieces, position = [], 0
+        lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
+        for label in _LABEL.finditer(lower):
+            if label.start() >= position and (span := _labelled_secret(text, label.end())):
+                pieces += [text[position : span[0]], "[masked]"]
+                position = span[1]
+        return "".join(pieces) + text[position:]
 
     def bundle(self, bundle: dict[str, Any]) -> dict[str, Any]:
         """A MIME bundle. Base64 is left alone, since a pattern could match it by chance."""
@@ -127,9 +131,9 @@ class MaskedStream:
         if not last and "\ud800" <= text[cut - 1 : cut] <= "\udbff":
             cut -= 1  # agents written in JavaScript can end a chunk in the middle of an emoji
         self._held = text[cut:]
-        self._lead = _MID_WORD if not last and re.match(_LETTER, text[cut - 1 : cut], re.A) else ""
-        whole = text[:cut].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return self._masker.text(whole)[len(lead) :]
+        masked = self._masker.text(text[:cut].encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+        self._lead = _MID_WORD if not last and re.match(_LETTER, masked[-1:], re.A) else ""
+        return masked[len(lead) :]
 
 
 def current_masker(extra: Mapping[str, str] | None = None) -> Masker:
@@ -140,15 +144,27 @@ def current_masker(extra: Mapping[str, str] | None = None) -> Masker:
 _masker = lru_cache(maxsize=4)(Masker)
 
 
+def _labelled_secret(text: str, name_end: int) -> tuple[int, int] | None:
+    value = _ASSIGNED.match(text, name_end)
+    label = value and _NAME_BEFORE.search(("\n" + text[max(name_end - 80, 0) : name_end])[-80:])
+    if not value or not label:
+        return None
+    group = "quoted" if value["quote"] else "bare"
+    # Unquoted, `password=variable` is code, unless the line has the look of a settings file.
+    is_setting = label["first"] and (value["sign"] == ":" or (label["name"].isupper() and not value["space"]))
+    is_code = group == "bare" and _CODE.fullmatch(value["bare"]) and not (is_setting and value["bare"][0] != "$")
+    return value.span(group) if not is_code and is_secret(label["name"], value[group]) else None
+
+
 def is_secret(name: str, value: str) -> bool:
     """Whether a variable, or a field in a file, holds a secret."""
-    if len(value) < _SHORTEST_SECRET or not _is_key_like(name) or value.startswith("[masked"):
+    if len(value) < _SHORTEST_SECRET or not is_key_like(name) or value.startswith("[masked"):
         return False
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.fullmatch(value)) and _can_be_secret(value)
 
 
 @lru_cache(maxsize=2**16)
-def _is_key_like(name: str) -> bool:
+def is_key_like(name: str) -> bool:
     return bool(_KEY_LIKE.search(name))
 
 

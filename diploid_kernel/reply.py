@@ -29,7 +29,15 @@ class Reply:
         if isinstance(result, Report):
             return cls(report_text(result))
         calls = list(result.calls.values())
-        return cls(result.text, result.value, calls, result.stop_reason or "interrupted", result.usage, result.model)
+        return cls(
+            result.text,
+            result.value,
+            calls,
+            result.stop_reason or "interrupted",
+            result.usage,
+            result.model,
+            result.replayed,
+        )
 
     def __str__(self) -> str:
         return self.text

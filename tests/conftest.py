@@ -80,3 +80,12 @@ def lab(scripted, workplace, tmp_path):
         pytest.skip("Browser tests need Chromium on PATH.")
     with open_lab(workplace, tmp_path) as opened:
         yield opened
+
+
+@pytest.fixture
+def new_book(new_kernel, workplace, monkeypatch):
+    """Its kernels approve everything."""
+    from support.runs import Book
+
+    monkeypatch.setenv("DIPLOID_APPROVE", "all")
+    return lambda **cells: Book(workplace / "book.ipynb", new_kernel, **cells)

@@ -7,7 +7,7 @@ import sys
 import threading
 
 import pytest
-from support.scripted import do, events, eventually, is_alive, journals, tool
+from support.scripted import do, events, eventually, is_alive, journals, python, tool
 
 from diploid_kernel import Agent, DiploidError
 from diploid_kernel.errors import ChatBusy, UsageError
@@ -70,6 +70,19 @@ def test_concurrent_prompts_go_one_at_a_time(agent):
     texts, streamed = asyncio.run(ask_all())
     assert texts == [f"{n}a{n}b" for n in range(4)]
     assert "".join(streamed) == "You said: x"
+
+
+def test_a_call_that_waits_behind_a_stream_serves_it(new_agent):
+    agent, texts = new_agent(approve="all"), []
+    for text in agent.stream(do(("say", "First."), ("sleep", 0.1), python("6 * 7"))):
+        texts += [text, agent.ask("queued").text] if not texts else [text]
+    assert texts == ["First.", "You said: queued", "42\n"]
+
+
+def test_a_failed_cell_can_be_run_again_with_the_same_chat(kernel):
+    cell = "from diploid_kernel import Agent\nagent = Agent(chat='c', model={!r})\nprint(agent.ask('hi'))"
+    assert kernel.run(cell.format("nope")).error
+    assert kernel.run(cell.format("large")).printed == "You said: hi\n"
 
 
 def test_cancelling_the_task_cancels_the_turn(agent):

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
 
 from diploid_kernel.views.escape import literal, safe_blocks
+from diploid_kernel.views.pages import paginate
 
 PIECES = [
     *("<img src=x onerror=1>", "<script>", "<!--", "[a](javascript:x)", "[a]( JaVa&#115;cript:x)", "[a]"),
@@ -79,3 +80,19 @@ def test_ordinary_markdown_is_left_alone(text):
 )
 def test_what_is_rewritten_still_reads_right(text, shown):
     assert shown in _commonmark.render(safe(text))
+
+
+@pytest.mark.parametrize(
+    ("opening", "line", "closing", "element"),
+    [
+        ("```python\n", "x = '<b>'\n", "```", "pre"),
+        ("|a|b|\n|-|-|\n", "|x = 1|2|\n", "", "table"),
+        ("", "x = ", "", "p"),
+    ],
+)
+def test_a_huge_block_is_paged_and_each_page_stands_alone(opening, line, closing, element):
+    pages = [
+        _commonmark.render(page["text/markdown"]) for page in paginate(safe_blocks(opening + line * 20_000 + closing))
+    ]
+    assert 3 < len(pages) < 50 and all(page.startswith(f"<{element}>") and "<b>" not in page for page in pages)
+    assert sum(page.count("x") for page in pages) == 20_000

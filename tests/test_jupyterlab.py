@@ -56,10 +56,9 @@ def test_a_reply_streams_is_approved_and_survives_restart_and_run_all(lab, workp
     assert "widget" not in json.dumps(lab.save())
 
     lab.restart_and_run_all()
-    lab.button("Deny").click()
+    expect(reply).to_contain_text("replayed")
     expect(lab.output(3)).to_have_text("the end")
-    expect(reply).to_contain_text("resumed its earlier session")
-    expect(reply).to_contain_text("[reject_once]")
+    assert len(scripted.prompts) == 2
 
 
 def test_the_agents_text_runs_and_fetches_nothing(lab, workplace):

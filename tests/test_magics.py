@@ -20,7 +20,7 @@ def test_the_prompt_arrives_as_typed(kernel, scripted):
     for line in lines:
         assert not kernel.run(f"%agent {line}").error
     kernel.run(f"\n%%agent\n{body}")
-    kernel.run('text = """\n%agent in a string?\n"""\nfor _ in [1]:\n    r = %agent in a loop?')
+    kernel.run('text = """\n%agent in a string?\n"""\nfor _ in [1]:\n    if _: r: object = %agent in a loop?')
     assert scripted.prompts == [*lines, body.rstrip("\n"), "in a loop?"]
     assert kernel.value("repr(text), r") == "'\\n%agent in a string?\\n' You said: in a loop?"
 
@@ -64,7 +64,13 @@ def test_a_reply_streams_with_all_its_parts(kernel, tmp_path):
     run.until(lambda: "**Early.**" in run.markdown and "still working, 5s" in run.markdown)
     (tmp_path / "go").touch()
     shown = run.wait().markdown
-    assert "☑ Look" in shown and "-old\n+new" in shown and "<b>" not in shown and run.bundles("image/png") == [PIXEL]
+    assert (
+        "☑ Look" in shown
+        and ">-old<" in shown
+        and ">+new<" in shown
+        and "<b>" not in shown
+        and run.bundles("image/png") == [PIXEL]
+    )
     assert "scripted" in shown and "tokens 1,200 in, 5 out · context 25%" in shown
     assert "working" not in shown and "pondering" not in shown
     kernel.run("%agent /stream_thoughts on")
@@ -143,7 +149,7 @@ def test_a_notebook_finds_its_chat_by_its_cells_not_its_path(new_kernel, workpla
     def turn(path, *cells):
         kernel = new_kernel(notebook=save(path, *cells), load=False)
         kernel.run("%load_ext diploid_kernel")
-        kernel.run("%agent hi", cell=cells[-1])
+        kernel.run(f"%agent hi from {path.name}", cell=cells[-1])
         kernel.stop()
         return max(events("prompt"), key=lambda event: event["at"])["turn"]
 
@@ -167,8 +173,8 @@ def test_a_notebook_open_twice_forks(new_kernel, scripted):
 
 
 def test_a_batch_run_knows_only_its_own_turns(new_kernel):
-    for _ in range(2):
+    for word in ("one", "two"):
         kernel = new_kernel(load=False)
-        kernel.run("%load_ext diploid_kernel\n%agent hi", cell=None, stdin=False)
+        kernel.run(f"%load_ext diploid_kernel\n%agent {word}", cell=None, stdin=False)
         kernel.stop()
     assert [event["turn"] for event in events("prompt")] == [1, 1]

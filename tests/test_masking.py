@@ -1,5 +1,7 @@
 """Secrets stay out of what we keep."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,6 +28,25 @@ MASKER = Masker([("MY_API_KEY", KEY), ("DATABASE_URL", "postgres://me:hunter2hun
 )
 def test_secrets_are_masked(text, secret):
     assert secret not in MASKER.text(text) and "[masked" in MASKER.text(text)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DB_PASSWORD=Tr0ub4d!or&3xyz",
+        "export PG_PASSWORD=correcthorse",
+        'A_PASSWORD="my long pass 1"',
+        "  api_key: abcd1234efgh",
+    ],
+)
+def test_a_labelled_secret_is_masked_whole(line):
+    assert re.fullmatch(r'.*[=:] ?"?\[masked\]"?', MASKER.data(f"é\n{line}")[2:])
+
+
+def test_code_and_paths_with_such_labels_are_not():
+    code = 'password = read_password()\nf(password=password, api_key=os.environ["K"], sort_key="customer_id")\n'
+    code += 's3_key = "exports/2024/03/sales_north.csv"\nprimary_key = "customer_id_2024_03_north"'
+    assert MASKER.data(code) == code
 
 
 def test_ordinary_values_are_not():

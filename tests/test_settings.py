@@ -37,6 +37,8 @@ def test_a_file_as_windows_saves_it(workplace):
         ("deny: [{patern: x}]", "deny has no setting patern. Did you mean pattern"),
         ("deny: [{kind: run}]", "kind cannot be run"),
         ("allow: [{}]", "empty rule"),
+        ("allow:\n- tool: a\n  pattern: #ls", "empty rule or field"),
+        ("allow:\n- tool: a\n  pattern: !ls x", "line 3: put text"),
         ("deny: [{tool: a}]\ndeny: [{tool: b}]", "sets deny twice"),
         ("turn_timeout: soon", "number of seconds"),
         ("model: [a", "line 1 is not valid YAML"),
@@ -82,6 +84,12 @@ def test_config_changes_a_setting_for_now(agent):
     agent.command("/config approve all")
     assert agent.ask(do(("permission", shell_call()))).text == "[allow_once] "
     assert "DIPLOID_ENGINE" in agent.command("/config")
+
+
+def test_a_changed_mode_reaches_a_running_engine(agent):
+    for mode in ("auto", "plan"):
+        write_settings(f"mode: {mode}")
+        assert agent.ask(do(("selection",))).text == f"small {mode}"
 
 
 def test_an_engine_of_ones_own(scripted, new_agent, monkeypatch):

@@ -81,6 +81,16 @@ def test_magics_and_await(trusting, kernel):
     assert kernel.value("await asyncio.sleep(0, result='the kernel still awaits')") == "the kernel still awaits"
 
 
+def test_logging_subprocesses_and_odd_values_are_captured(trusting, kernel, monkeypatch):
+    kernel.run("import logging, os, subprocess; logging.basicConfig(); os.environ['A_TOKEN'] = 'canary-12345'")
+    code = "print('one'); subprocess.run('echo two $A_TOKEN', shell=True); logging.warning('three'); 'ab ' * 10**6"
+    odd = "import datetime; display({'application/json': {'d': datetime.date.today()}, 'text/plain': 'odd'}, raw=True)"
+    run = kernel.run(f"%%agent -o reply\n{do(python(code), python(odd))}")
+    assert kernel.value("reply").startswith("one\ntwo [masked A_TOKEN]\nWARNING:root:three\n'ab ab")
+    assert run.printed == "" and run.bundles("application/json") and len(json.dumps(run.outputs)) < 100_000
+    assert "back" in kernel.run("subprocess.run(['echo', 'back']); import time; time.sleep(0.5)").printed
+
+
 def test_bad_code_gets_a_useful_result_and_the_kernel_lives(trusting, kernel):
     write_settings("code_timeout: 1")
     expected = {

@@ -57,6 +57,16 @@ def test_after_two_retries_it_raises_with_the_text(agent, scripted):
     assert failure.value.text == '[\n[1, 2],\n[3, "cut of' and len(scripted.prompts) == 3
 
 
+@pytest.mark.parametrize("text", ["", "Say:\n```json\n[1]\n```\nSo:\n```json\n[2, 3"])
+def test_an_example_or_nothing_never_passes_for_the_value(agent, text):
+    assert agent.ask(do(("attempts", text, "Corrected: ```json\n[2]\n```")), output=list[int] | str).value == [2]
+
+
+def test_a_reply_that_was_cut_off_is_no_value(agent):
+    with pytest.raises(OutputError, match="max_tokens"):
+        agent.ask(do(("say", "12"), ("respond", {"stopReason": "max_tokens"})), output=int)
+
+
 def test_a_type_that_json_cannot_hold_sends_nothing(agent, scripted):
     with pytest.raises(UsageError, match="cannot be read as"):
         agent.ask("hi", output=type("Opaque", (), {}))

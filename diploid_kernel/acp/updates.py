@@ -9,6 +9,8 @@ from ..rpc import Json
 from .engine import Engine
 from .fields import mapping, mappings, numbers, string
 
+_MOST_DIFF_WORK = 1_000_000
+
 
 class Translator:
     def __init__(self, traits: Engine, is_hidden: Callable[[Json], bool]) -> None:
@@ -130,4 +132,8 @@ def _tool_name(update: Json) -> str:
 def _diff(item: Json) -> str:
     path = string(item.get("path"))
     old, new = (string(item.get(side)).splitlines() for side in ("oldText", "newText"))
-    return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, path, path, lineterm=""))
+    if len(set(old) - set(new)) * len(new) > _MOST_DIFF_WORK:  # difflib would hold up every chat for seconds
+        lines = [f"--- {path}", f"+++ {path}", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
+    else:
+        lines = list(difflib.unified_diff(old, new, path, path, lineterm=""))
+    return "".join(f"{line}\n" for line in lines)

@@ -6,7 +6,7 @@ import shlex
 from typing import Any
 
 from ..rpc import Json
-from ..settings.rules import Action
+from ..settings.rules import Action, Rule
 from ..settings.schema import Settings
 from ..wording import one_line
 from .request import Audience, Decision, Question
@@ -25,7 +25,7 @@ class Approver:
         Some of our own tools never ask: those that only read, and functions that the user has offered.
         """
         action = _action(call)
-        if rule := next((rule for rule in settings.deny if rule.denies(action)), None):
+        if rule := denying_rule(call, settings):
             return "deny", f"denied by the rule {rule}"
         if settings.approve == "none" and (asks or action.kind != "read"):
             return "deny", "denied, since approve is none"
@@ -50,6 +50,10 @@ class Approver:
         if decision == "always":
             self._always.add(scope)
         return decision, {"allow": "allowed", "always": "always allowed", "deny": "denied"}[decision]
+
+
+def denying_rule(call: Json, settings: Settings) -> Rule | None:
+    return next((rule for rule in settings.deny if rule.denies(_action(call))), None)
 
 
 async def put(question: Question, audience: Audience) -> Decision:

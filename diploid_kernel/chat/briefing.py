@@ -1,12 +1,13 @@
 """Gathers everything that goes to the engine with one prompt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from ..acp.engine import Engine
 from ..journal.turn import Turn
 from ..masking import Masker
 from ..rpc import Json
+from ..wording import clip
 from .context import Attached, attach, surroundings
 from .engines import Attachment
 from .prompt import compose, interruption, last_sent, missed_turns
@@ -53,7 +54,7 @@ class Briefing:
         if images and not attachment.live.connection.accepts("promptCapabilities", "image"):
             notice(f"{engine.name} takes no images, so only their descriptions are attached.")
             images = []
-        return self._compose([history, note], around, attachment.told, images)
+        return self._compose([history, note, *self._kernel_news(earlier)], around, attachment.told, images)
 
     def preview(self) -> str:
         """The prompt as it would go now, with nothing started and nothing journalled."""
@@ -64,6 +65,14 @@ class Briefing:
         told = running.told if running else {}
         blocks = self._compose([history, interruption(earlier)], self._surroundings(), told, self.attached.images)
         return "".join(block.get("text") or f"[{block['mimeType']}]\n\n" for block in blocks)
+
+    def _kernel_news(self, earlier: Turn | None) -> Iterator[str]:
+        if earlier and not earlier.is_current and self._chat.workspace and self._engine.takes_tools:
+            yield "Python has restarted since the last turn. Its variables are gone, apart from any listed below."
+        if self._request.replayed:
+            yield "These steps of an earlier answer to this message have just been run. Do not run them again:"
+            for code, result in self._request.replayed.steps:
+                yield self._masker.text(f"```python\n{code}\n```\nIt gave:\n{clip(result.text, 2000)}")
 
     def _surroundings(self) -> dict[str, str]:
         toolbox = self._chat.toolbox if self._engine.takes_tools else None

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from ..acp.engine import Engine, default_engine, presets, resolve
-from ..errors import SettingsError, UsageError
+from ..errors import DiploidError, ReplayError, SettingsError, UsageError
 from ..job import Job
 from ..journal.journal import Journal
 from ..journal.turn import Turn
@@ -46,10 +47,11 @@ class Chat:
         self.engines = Engines(folder, self.toolbox)
         self.approver = Approver()
         self.running: RunningTurn | None = None
+        self.last_request: Request | None = None
         self.exclusive = asyncio.Lock()
         self._open_journal = open_journal
         self._journal: Journal | None = None
-        self._chosen_here: set[str] = set()
+        self._chosen_here: dict[str, Any] = {}  # unmasked
         self._told: set[str] = set()
         self._default_engine: str | None = None
         self._sync_is_due = False
@@ -64,8 +66,10 @@ class Chat:
     def name(self) -> str:
         return self.journal.file.path.stem
 
-    def refresh_settings(self) -> None:
-        self.settings = load_settings(self.folder, self.arguments)
+    def refresh_settings(self, *, leniently: bool = False) -> None:
+        """Leniently, a faulty file leaves the settings as they were."""
+        with suppress(SettingsError) if leniently else nullcontext():
+            self.settings = load_settings(self.folder, self.arguments)
 
     async def respond(self, request: Request, audience: Audience) -> Turn | Report:
         if request.is_command:
@@ -76,23 +80,35 @@ class Chat:
         return await (self._preview if request.dry_run else self.ask)(request, audience)
 
     async def ask(self, request: Request, audience: Audience) -> Turn:
+        async with self.its_turn(audience):
+            return await self.take_turn(request, audience)
+
+    def its_turn(self, audience: Audience) -> asyncio.Lock:
+        """Held by whoever moves the conversation on."""
         if self.exclusive.locked():
             audience.tell({"type": "status", "text": "waiting for the turn before"})
-        async with self.exclusive:
-            target = self.target(request.engine, request.model)
-            self.running = RunningTurn(self, request, target, audience)
-            try:
-                return await self.running.run()
-            finally:
-                self.running = None
-                self._sync_soon()
+        return self.exclusive
+
+    async def take_turn(self, request: Request, audience: Audience) -> Turn:
+        target = self.target(request.engine, request.model)
+        if target.refusal:
+            raise target.refusal
+        self.running, self.last_request = RunningTurn(self, request, target, audience), request
+        try:
+            return await self.running.run()
+        finally:
+            self.running = None
+            self._sync_soon()
 
     def target(self, engine: str | None = None, model: str | None = None) -> Target:
         """Who answers next: what one request names, else what a command chose, else the settings."""
         settings = self.settings
         name = engine or self.chosen("engine") or settings.engine
-        if "engines" in settings.withheld or (not name and "engine" in settings.withheld):
-            raise SettingsError(
+        refusal: DiploidError | None = None
+        if settings.replay == "only":
+            refusal = ReplayError("This needs an engine, and none is started while replay is `only`.")
+        elif "engines" in settings.withheld or (not name and "engine" in settings.withheld):
+            refusal = SettingsError(
                 f"{settings.project_file} names a command or an address, and is not trusted yet. "
                 "Read it, then run `%agent /trust` or `diploid trust`."
             )
@@ -101,7 +117,7 @@ class Chat:
         is_usual = found.key == resolve(usual, settings.engines).key or not settings.engine
         model = model or self.chosen("model", found) or (settings.model if is_usual else None)
         mode = self.chosen("mode", found) or (settings.mode if is_usual else None)
-        return Target(found, model, mode, settings.start_timeout, self.outside_servers())
+        return Target(found, model, mode, settings.start_timeout, self.outside_servers(), refusal)
 
     def outside_servers(self) -> dict[str, Json]:
         def is_on(name: str, server: Json) -> bool:
@@ -110,15 +126,17 @@ class Chat:
 
         return {name: server for name, server in self.settings.mcp.items() if is_on(name, server)}
 
-    def masker(self, engine: Engine) -> Masker:
-        return current_masker({**engine.user_env, **(self.workspace.secrets() if self.workspace else {})})
+    def masker(self) -> Masker:
+        named = (*self.settings.engines.values(), *self.settings.mcp.values())
+        configured = {name: value for each in named for name, value in each.get("env", {}).items()}
+        return current_masker(configured | (self.workspace.secrets() if self.workspace else {}))
 
     def choose(self, setting: str, value: Any, engine: Engine | None = None) -> None:
         """Keep a command's choice with the chat. Models and modes are kept for each engine."""
         key = f"{setting} {engine.key}" if engine else setting
         event = {"type": "choice", "key": key, "value": value, "over": getattr(self.settings, setting, None)}
         self.journal.write(current_masker().value(event))
-        self._chosen_here.add(key)
+        self._chosen_here[key] = value
 
     def chosen(self, setting: str, engine: Engine | None = None) -> Any:
         """A choice holds until the setting that it overrode changes, or an argument names another."""
@@ -127,7 +145,8 @@ class Chat:
         if not choice or (setting in self.arguments and key not in self._chosen_here):
             return None
         configured = current_masker().value(getattr(self.settings, setting, None))
-        return choice["value"] if choice["over"] == configured else None
+        value = self._chosen_here.get(key, choice["value"])
+        return value if choice["over"] == configured and "[masked" not in str(value) else None
 
     def notices(self, engine: Engine) -> Iterator[str]:
         """What the user should hear with this turn, and only once."""
@@ -163,7 +182,7 @@ class Chat:
 
     async def _preview(self, request: Request, audience: Audience) -> Report:
         engine = self.target(request.engine, request.model).engine
-        briefing = Briefing(self, request, engine, self.masker(engine))
+        briefing = Briefing(self, request, engine, self.masker())
         audience.run(job := Job(lambda job: briefing.attach_mentions()))
         await asyncio.wrap_future(job.outcome)
         return Report(*briefing.attached.notices, "Nothing was sent.", unsaved=briefing.preview())

@@ -24,11 +24,12 @@ class Attached:
     texts: list[str] = field(default_factory=list)
     images: list[Json] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
 
 
 def attach(prompt: str, workspace: Workspace | None, folder: Path, masker: Masker) -> Attached:
     attached, labels = Attached(), []
-    found = mentions(prompt, workspace, folder)
+    found = attached.mentions = mentions(prompt, workspace, folder)
     for mention in found[:MOST_MENTIONS]:
         if mention.kind == "near miss":
             guess = f" Did you mean @{mention.value}?" if mention.value else ""

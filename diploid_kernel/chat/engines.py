@@ -10,7 +10,7 @@ from pathlib import Path
 from ..acp.connection import Connection
 from ..acp.engine import Engine
 from ..acp.session import EngineSession
-from ..errors import EngineError, EngineExited, EngineTimeout, LoginRequired, UsageError
+from ..errors import DiploidError, EngineError, EngineExited, EngineTimeout, LoginRequired, UsageError
 from ..journal.journal import Journal
 from ..journal.state import Session
 from ..journal.turn import Turn
@@ -30,6 +30,7 @@ class Target:
     mode: str | None
     start_timeout: float
     outside_servers: Mapping[str, Json]
+    refusal: DiploidError | None  # why it must not be started
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Attachment:
     how: str  # new, resumed, loaded, forked or rebuilt
     seconds: float = 0
     knows: Turn | None = None
+    mode: str | None = None  # the last that we asked for
     journalled: bool = False  # not before its first prompt, since agents cannot load an empty session
     told: dict[str, str] = field(default_factory=dict)  # the context blocks that it already has
 
@@ -95,11 +97,12 @@ class Engines:
             started = time.monotonic()
             connection = await self.connect(target, tell)
             found = await self._reopen(connection, target, journal)
-            if "mode" in found.live.selectors and (mode := target.mode or found.live.asking_mode):
-                await found.live.select("mode", mode)
             found.seconds = round(time.monotonic() - started, 3)
             self._attached[key, session.number] = found
             await connection.release_all_but(found.live)
+        if "mode" in found.live.selectors and (mode := target.mode or found.live.asking_mode) not in (None, found.mode):
+            await found.live.select("mode", mode or "")
+            found.mode = mode
         if found.live.can_switch_model:
             link = session.links.get(key)
             default = link.default_model if link else found.live.initial_model
@@ -111,6 +114,8 @@ class Engines:
         return found
 
     async def connect(self, target: Target, tell: Callable[[Json], None]) -> Connection:
+        if target.refusal:
+            raise target.refusal
         engine = target.engine
         old = self.connections.get(engine.key)
         if old and old.process.running and old.engine == engine:

@@ -20,7 +20,13 @@ class Recorder:
         self._stream = MaskedStream(masker)
         self._kind = "text"
         self._chunks: list[str] = []
+        self._attempt: list[str] = []
         self._write_is_due = False
+
+    @property
+    def unmasked_text(self) -> str:
+        """The reply's last attempt. A typed value is read from this, since a mask would change it in silence."""
+        return "".join(self._attempt)
 
     def record(self, event: Json) -> None:
         kind = event["type"]
@@ -32,21 +38,25 @@ class Recorder:
                 self._release(last=True)
             self._kind = kind
             self._chunks.append(event["text"])
+            if kind == "text":
+                self._attempt.append(event["text"])
         else:
+            if kind == "retry":
+                self._attempt.clear()
             # What only updates an earlier part may come between the two halves of a secret.
-            is_update = kind in ("usage", "plan") or event.get("id") in self._turn.calls
+            is_update = kind in ("usage", "plan", "evidence") or event.get("id") in self._turn.calls
             self._release(last=not is_update)
             if kind != "image":  # outputs are masked where they are made
                 event = {key: item if key == "outputs" else self._masker.value(item) for key, item in event.items()}
-            if "output" in event:
-                event["output"] = clip(event["output"], TOOL_OUTPUT_LIMIT)
+            for name in event.keys() & {"output", "diff"}:
+                event[name] = self._masker.data(clip(event[name], TOOL_OUTPUT_LIMIT))
             self._append(event)
         if not self._write_is_due:
             self._write_is_due = True
             asyncio.get_running_loop().call_soon(self._write_quietly)
 
-    def write(self, *, last: bool = False) -> None:
-        self._release(last=last)
+    def write(self) -> None:
+        self._release(last=False)
         self._write_is_due = False
         self._journal.write()
 

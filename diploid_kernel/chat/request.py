@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 from ..job import Job
 from ..journal.turn import Turn
 from ..rpc import Json
+from ..workspace.evidence import Evidence
 from .typed import OutputType
 
 Decision = Literal["allow", "always", "deny"]
@@ -55,3 +56,11 @@ class Request:
     model: str | None = None
     output: OutputType | None = None
     dry_run: bool = False
+    fresh: bool = False
+    pin: bool = False
+    options: Json = field(default_factory=dict)  # the cell's, as typed, for an export
+
+    # From the replayer, when it has no recording that holds.
+    slot: str = ""
+    reason: str = ""
+    replayed: Evidence | None = None  # steps of a recording ran before it turned out to be stale

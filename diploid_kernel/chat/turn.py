@@ -3,28 +3,26 @@
 import asyncio
 import time
 from collections import Counter
-from typing import TYPE_CHECKING, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..acp.session import EngineSession, Outcome
 from ..errors import DiploidError, EngineError, EngineTimeout, OutputError
-from ..job import Job
 from ..journal.turn import Turn
-from ..masking import Masker
 from ..rpc import Json
 from ..tools.tool import Result
 from .briefing import Briefing
-from .calls import call_tool
+from .calls import call_tool, record_step
 from .engines import Target
 from .prompt import compose
 from .recorder import Recorder
 from .request import Audience, Request
-from .typed import RETRIES
+from .runner import Runner
+from .typed import RETRIES, OutputType
 from .watch import Watch
 
 if TYPE_CHECKING:
     from .chat import Chat
-
-T = TypeVar("T")
 
 _CANCEL_GRACE = 3
 
@@ -39,20 +37,22 @@ class RunningTurn:
         self._tokens: Counter[str] = Counter()
         self._problem = ""
 
-        masker, state = self.masker(), chat.journal.state
+        masker, state = chat.masker(), chat.journal.state
+        self.runner = Runner(chat, audience, chat.masker)
+        self.runner.evidence = request.replayed or self.runner.evidence
+        self.already_run = list(self.runner.evidence.steps)
         self._briefing = Briefing(chat, request, target.engine, masker)
         number = state.last_turn + 1
         prompt = {"turn": number, "session": state.session.number, "text": masker.text(request.text)}
-        chat.journal.append({"type": "prompt", **prompt})
+        origin = {"slot": request.slot, "options": request.options}
+        chat.journal.append({"type": "prompt", **prompt, **{name: value for name, value in origin.items() if value}})
         self.turn = state.turns[number]
+        self.turn.is_current, self.turn.remarks = True, [f"asked again: {request.reason}"] * bool(request.reason)
         self._recorder = Recorder(chat.journal, self.turn, masker, audience)
         audience.begin(self.turn)
 
     def stop(self) -> None:
         self._watch.stop()
-
-    def masker(self) -> Masker:
-        return self.chat.masker(self._target.engine)
 
     async def run(self) -> Turn:
         started, engine = time.monotonic(), self._target.engine
@@ -64,14 +64,10 @@ class RunningTurn:
                 end |= self._ending(outcome)
             else:
                 end["stop_reason"] = "cancelled"
-            if self._request.output and (self._problem or end["stop_reason"] == "cancelled"):
-                self._recorder.write(last=True)
-                raise OutputError(self._problem or "it was stopped", self.turn.text)
+            if self._problem and end["stop_reason"] == "end_turn":
+                end |= {"stop_reason": "error", "error": self._problem}
         except DiploidError as error:
-            end |= {
-                "stop_reason": "timeout" if isinstance(error, EngineTimeout) else "error",
-                "error": str(error),
-            }
+            end |= {"stop_reason": "timeout" if isinstance(error, EngineTimeout) else "error", "error": str(error)}
             if isinstance(error, EngineError):
                 await self.chat.engines.failed(engine, error)
             raise
@@ -81,6 +77,8 @@ class RunningTurn:
             self.record({**end, "seconds": round(time.monotonic() - started, 3)})
             self.finished.set()
             self._recorder.write()
+        if self._request.output and (self._problem or self.turn.stop_reason != "end_turn"):
+            raise OutputError(self._problem or f"it ended early ({self.turn.stop_reason})", self.turn.text)
         return self.turn
 
     def record(self, event: Json) -> None:
@@ -90,11 +88,6 @@ class RunningTurn:
 
     def notice(self, text: str) -> None:
         self.record({"type": "notice", "text": text})
-
-    def hand_over(self, job: Job[T]) -> asyncio.Future[T]:
-        """Have the thread that made the request run a job."""
-        self._audience.run(job)
-        return asyncio.wrap_future(job.outcome)
 
     def serves(self, call: Json) -> bool:
         return self.chat.toolbox.serves(call)
@@ -124,40 +117,46 @@ class RunningTurn:
         return decision
 
     async def _converse(self) -> Outcome:
-        chat, engine = self.chat, self._target.engine
+        chat, engine, briefing, evidence = self.chat, self._target.engine, self._briefing, self.runner.evidence
         if "@" in self._request.text:
-            await self.hand_over(Job(lambda job: self._briefing.attach_mentions()))
-        for notice in (*chat.notices(engine), *self._briefing.attached.notices):
+            await self.runner.do(briefing.attach_mentions)
+        for notice in chat.notices(engine):
             self.notice(notice)
+        for notice in briefing.attached.notices:
+            self.record({"type": "attached", "text": notice})
+        for code, result in self.already_run:
+            record_step(self, code, result)
         attachment = await chat.engines.attach(self._target, chat.journal, self.record)
-        blocks = self._briefing.blocks(attachment, self.turn, self.notice)
-        self.record(
-            {
-                "type": "sent",
-                "engine": engine.name,
-                "link": engine.key,
-                "model": attachment.live.current("model"),
-            }
-        )
+        blocks = briefing.blocks(attachment, self.turn, self.notice)
+        model = attachment.live.current("model")
+        self.record({"type": "sent", "engine": engine.name, "link": engine.key, "model": model})
         self._recorder.write()
         self._live, self._watch.counting = attachment.live, True
+        if briefing.attached.mentions and not self._request.replayed:
+            self.runner.later(lambda: evidence.note_mentions(briefing.attached.mentions))
         outcome = await self._prompt(blocks)
         if warning := chat.engines.unused_tools_warning(attachment):
             self.notice(warning)
+        if self._request.output:
+            outcome = await self._insist(self._request.output, outcome)
+        calls = list(self.turn.calls.values())
+        if calls or briefing.attached.mentions or evidence.error:
+            concluding = asyncio.ensure_future(self.runner.do(lambda: evidence.conclude(calls)))
+            await self._watch.off_the_clock(concluding)
+            if not concluding.done() or concluding.cancelled():
+                return replace(outcome, stop_reason="cancelled")  # a recording without evidence would never go stale
+            self.record({"type": "evidence", **concluding.result()})
+        return outcome
 
-        output, retries = self._request.output, RETRIES
-        while output and outcome.stop_reason != "cancelled":
-            self._recorder.write(last=True)
-            self._problem = await self.hand_over(Job(lambda job: self._read_value()))
-            if not self._problem or not retries:
+    async def _insist(self, output: OutputType, outcome: Outcome) -> Outcome:
+        """Have the agent correct a reply that does not fit the type."""
+        for retries_left in range(RETRIES, -1, -1):
+            if outcome.stop_reason != "end_turn":
                 break
-            retries -= 1
-            self.record(
-                {
-                    "type": "retry",
-                    "text": f"That does not fit the type, so it is asked again. {self._problem}",
-                }
-            )
+            self._problem = await self.runner.do(lambda: self._read_value(output))
+            if not self._problem or not retries_left:
+                break
+            self.record({"type": "retry", "text": f"That does not fit the type, so it is asked again. {self._problem}"})
             outcome = await self._prompt(compose(output.correction(self._problem), []))
         return outcome
 
@@ -169,10 +168,9 @@ class RunningTurn:
             self.record({"type": "usage", **self._tokens})
         return outcome
 
-    def _read_value(self) -> str:
-        assert self._request.output
+    def _read_value(self, output: OutputType) -> str:
         try:
-            self.turn.value = self._request.output.read(self.turn.text)
+            self.turn.value = output.read(self._recorder.unmasked_text)
         except ValueError as error:
             return str(error)
         return ""

@@ -9,8 +9,7 @@ from ..schemas import explain, portable
 
 RETRIES = 2
 
-_FENCED = re.compile(r"^[ \t]*```[ \t]*(?:json)?[ \t]*\n(.*?)\n[ \t]*```[ \t]*$", re.M | re.S | re.I)
-_ANY_FENCE = re.compile(r"^[ \t]*```.*?^[ \t]*```[ \t]*$", re.M | re.S)
+_FENCE = re.compile(r"```[ \t]*(\w*)[ \t]*$", re.M)
 _LINE_START = re.compile(r"(?:^|: )[ \t]*(?=[\[{])", re.M)
 
 
@@ -50,8 +49,12 @@ class OutputType:
 
 
 def _last_json(text: str) -> str:
-    if blocks := [m[1] for fence in _ANY_FENCE.findall(text) if (m := _FENCED.fullmatch(fence))]:
-        return blocks[-1].strip()
+    fences = list(_FENCE.finditer(text))
+    if not text or len(fences) % 2:
+        raise ValueError("it is empty, or has a code block that is not closed")
+    blocks = zip(fences[::2], fences[1::2], strict=True)
+    if values := [text[start.end() : end.start()] for start, end in blocks if start[1].lower() in ("json", "")]:
+        return values[-1].strip()
     found, end = text, 0
     for start in _LINE_START.finditer(text):
         if start.end() >= end:

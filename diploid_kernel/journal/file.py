@@ -54,11 +54,12 @@ class JournalFile:
         self.path = path
         self._unwritten: list[bytes] = []
         self._size = 0
+        self._is_behind = False
+        self._file: FileIO | None = None  # a chat in which nothing is written leaves no journal
         self._lock = FileLock(path.with_suffix(".lock"), thread_local=False, mode=0o600)
         try:
             private_folder(path.parent)
             self._lock.acquire(timeout=0)
-            self._file = FileIO(path, "a+", opener=open_private)
         except Timeout:
             advice = "Close it there, or use another chat."
             raise ChatBusy(f"The chat {path.stem} is open in another kernel or Agent. {advice}") from None
@@ -69,8 +70,7 @@ class JournalFile:
     def load(self) -> Iterator[Json | None]:
         """Read the events so far, and make the file ready for more."""
         try:
-            self._file.seek(0)
-            content = self._file.readall()
+            content = self.path.read_bytes() if self.path.exists() else b""
             last_line = content[content.rfind(b"\n") + 1 :]
             torn = last_line if parse(last_line) is None else b""
             self._size = len(content) - len(torn)
@@ -78,7 +78,7 @@ class JournalFile:
             if torn:
                 with open(self.path.with_suffix(".torn"), "ab", opener=open_private) as aside:
                     aside.write(torn + b"\n")
-                self._file.truncate(self._size)
+                os.truncate(self.path, self._size)
             elif last_line:
                 self._unwritten.append(b"\n")
         except OSError as error:
@@ -92,27 +92,33 @@ class JournalFile:
 
     def flush(self) -> None:
         data = b"".join(self._unwritten)
+        self._is_behind = True
         try:
+            self._file = self._file or FileIO(self.path, "a", opener=open_private)
             rest = memoryview(data)
             while rest:
                 rest = rest[self._file.write(rest) :]
         except OSError as error:
             with suppress(OSError):
-                self._file.truncate(self._size)
+                os.truncate(self.path, self._size)
             raise self._failure(error) from None
         self._size += len(data)
         self._unwritten.clear()
+        self._is_behind = False
 
     def sync(self) -> None:
         """A flush survives the kernel's death; this also survives the machine's."""
-        with suppress(OSError, ValueError):
-            os.fsync(self._file.fileno())
+        if self._file:
+            with suppress(OSError):
+                os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        with suppress(JournalError):
-            self.flush()
+        if self._is_behind:
+            with suppress(JournalError):
+                self.flush()
         self.sync()
-        self._file.close()
+        if self._file:
+            self._file.close()
         self._lock.release()
 
     def _failure(self, error: OSError) -> JournalError:

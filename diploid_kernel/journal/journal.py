@@ -3,9 +3,11 @@
 import hashlib
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import JournalError, UsageError
 from ..home import home
 from ..rpc import Json
 from .file import JournalFile
@@ -23,6 +25,7 @@ def journal_path(identity: str, chat: str) -> Path:
 class Journal:
     def __init__(self, path: Path) -> None:
         self.file = JournalFile(path)
+        self._is_held = False
         try:
             self.state = ChatState(self.file.load())
         except BaseException:
@@ -30,7 +33,8 @@ class Journal:
             raise
         for turn in self.state.turns.values():
             if turn.stop_reason is None:  # its writer died
-                self.append({"type": "end", "turn": turn.number, "stop_reason": "interrupted"})
+                with suppress(JournalError):  # the next prompt reports it
+                    self.write({"type": "end", "turn": turn.number, "stop_reason": "interrupted"})
 
     def append(self, event: Json) -> None:
         """Takes effect at once, and reaches the disk with the next `write`."""
@@ -41,7 +45,17 @@ class Journal:
     def write(self, *events: Json) -> None:
         for event in events:
             self.append(event)
-        self.file.flush()
+        if not self._is_held:
+            self.file.flush()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """What is written meanwhile reaches the disk only if something is written later."""
+        self._is_held = True
+        try:
+            yield
+        finally:
+            self._is_held = False
 
 
 def _file_name(name: str) -> str:

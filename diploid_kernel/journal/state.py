@@ -24,7 +24,7 @@ class Link:
 @dataclass
 class Session:
     number: int
-    at: float = 0
+    line: int  # its own number, unless it branched off because a cell was asked again: then its origin's line
     base: Turn | None = None  # where it branched off
     head: Turn | None = None
     links: dict[str, Link] = field(default_factory=dict)
@@ -42,9 +42,11 @@ def lineage(turn: Turn | None, until: Turn | None = None) -> Iterator[Turn]:
 
 class ChatState:
     def __init__(self, events: Iterable[Json | None] = ()) -> None:
-        self.session = Session(1)
+        self.session = Session(1, 1)
         self.sessions = {1: self.session}
         self.turns: dict[int, Turn] = {}
+        self.slots: dict[str, Turn] = {}  # each slot's newest turn
+        self.recordings: dict[str, Turn] = {}
         self.last_turn = 0
         self.choices: dict[str, Json] = {}
         self.connections: defaultdict[str, list[float]] = defaultdict(list)  # how → seconds, each time
@@ -61,7 +63,7 @@ class ChatState:
         match event["type"]:
             case "session":
                 base = self.turns.get(event.get("base", 0))
-                self.session = Session(event["session"], event["at"], base, base)
+                self.session = Session(event["session"], event.get("line") or event["session"], base, base)
                 self.sessions[self.session.number] = self.session
             case "resume":
                 self.session = self.sessions[event["session"]]
@@ -70,11 +72,26 @@ class ChatState:
             case "link":
                 self._link(event)
             case "prompt":
-                session = self.sessions.setdefault(event["session"], Session(event["session"]))
-                session.head = Turn(event["turn"], session.number, event["text"], event["at"], session.head)
-                self.turns[event["turn"]] = session.head
+                self._begin(event)
+            case "recorded":
+                turn = self.recordings[event["id"]] = self.turns[event["turn"]]
+                turn.recording_id = event["id"]
             case _ if "turn" in event:
                 self._advance(self.turns[event["turn"]], event)
+
+    def return_to(self, number: int) -> None:
+        """Make the newest session of that one's line current. The next prompt's event records it."""
+        if (line := self.sessions[number].line) != self.session.line:
+            *_, self.session = (session for session in self.sessions.values() if session.line == line)
+
+    def _begin(self, event: Json) -> None:
+        number = event["session"]
+        session = self.session = self.sessions.setdefault(number, Session(number, number))
+        turn = Turn(event["turn"], number, event["text"], event["at"], session.head)
+        turn.slot, turn.options, turn.adopted = event.get("slot", ""), event.get("options", {}), "adopted" in event
+        session.head = self.turns[turn.number] = turn
+        if turn.slot:
+            self.slots[turn.slot] = turn
 
     def _link(self, event: Json) -> None:
         self.connections[event["how"]].append(event["seconds"])

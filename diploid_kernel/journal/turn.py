@@ -10,7 +10,7 @@ UNFINISHED = ("cancelled", "interrupted", "error", "timeout", "max_tokens", "max
 
 @dataclass
 class Passage:
-    """A run of the reply's text, of the agent's thoughts, or one notice."""
+    """A run of the reply's text, of the agent's thoughts, or one remark of ours."""
 
     kind: str
     chunks: list[str]
@@ -26,12 +26,14 @@ class ToolCall:
     title: str = ""
     name: str = ""
     kind: str = "other"
-    status: str = "pending"  # then in_progress, and one of completed, failed, denied or unfinished
+    status: str = "pending"  # then in_progress, and one of completed, failed, denied, stopped or unfinished
     input: Any = None
     output: str = ""
     diff: str = ""
     paths: list[str] = field(default_factory=list)
     approval: str = ""  # who or what decided, if the agent asked
+    ran: bool = False  # a tool of ours got as far as running
+    check: str = ""  # a digest of the text that its code gave, if a replay should give the same
     ours: bool = False  # served by our own tool server
     outputs: list[Json] = field(default_factory=list)  # MIME bundles, from what ran in the kernel
 
@@ -93,7 +95,18 @@ class Turn:
     error: str = ""
     seconds: float = 0
     last_attempt: int = 0  # where in `parts` it begins, for a typed reply that was asked for again
-    value: Any = None  # the typed result; it is not journalled, since it can be read from the text
+    slot: str = ""  # which request of which cell
+    options: Json = field(default_factory=dict)
+    evidence: Json = field(default_factory=dict)
+    recording_id: str = ""
+    adopted: bool = False  # from a recording or an import, not from an engine of this chat
+
+    # These belong to this process, and are not journalled.
+    value: Any = None
+    is_current: bool = False  # what its code did has been done here
+    replayed: bool = False
+    remarks: list[str] = field(default_factory=list)
+    recording: Json | None = None
 
     @property
     def text(self) -> str:
@@ -106,14 +119,14 @@ class Turn:
 
     def apply(self, event: Json) -> None:
         match kind := event["type"]:
-            case "text" | "thought" | "notice":
+            case "text" | "thought" | "notice" | "attached":
                 last = self.parts[-1] if self.parts else None
-                if isinstance(last, Passage) and last.kind == kind != "notice":
+                if isinstance(last, Passage) and last.kind == kind and kind in ("text", "thought"):
                     last.chunks.append(str(event["text"]))
                 else:
                     self.parts.append(Passage(kind, [str(event["text"])]))
             case "retry":
-                self.parts.append(Passage("notice", [event["text"]]))
+                self.parts.append(Passage(kind, [event["text"]]))
                 self.last_attempt = len(self.parts)
             case "tool":
                 if event["id"] not in self.calls:
@@ -133,6 +146,8 @@ class Turn:
                 self.plan.steps = event["steps"]
             case "usage":
                 _update(self.usage, event)
+            case "evidence":
+                self.evidence = {name: event[name] for name in ("inputs", "results", "binds", "error")}
             case "sent":
                 self.sent = True
                 self.engine, self.link, self.model = event["engine"], event["link"], event.get("model")

@@ -9,23 +9,19 @@ from IPython.core.page import page
 
 from ..chat.report import Report
 from ..chat.request import Question
+from ..replay.store import MIME
 from ..rpc import Json
-from ..views.escape import printable
 from ..views.markdown import quiet, report_markdown, turn_blocks
-from ..views.plain import footer, report_text
+from ..views.pages import closing_bundle, paginate
+from ..views.plain import report_text
 from ..views.terminal import ask_by_input
 from ..views.view import View
-from ..wording import clip
 from . import host
 from .buttons import ApprovalButtons
-from .outputs import PAGE_SIZE, Outputs, paginate
+from .outputs import Outputs
 
-MIME = "application/vnd.diploid.recording+json"
-
-_PLAIN_TEXT_LIMIT = 500
 _FASTEST = 0.1
-_SLOWDOWN = 48_000  # characters of reply that add a second between updates
-_HUGE_PAGE_WAIT = 10
+_SLOWDOWN = 100_000  # characters of reply that add a second between updates
 
 
 class CellView(View):
@@ -77,8 +73,9 @@ class CellView(View):
             self._page(report.unsaved)
         if self._text and report:
             bundles = [{"text/markdown": report_markdown(report), "text/plain": report_text(report)}]
+            bundles[0] |= {MIME: report.recording} if report.recording else {}
         elif self._text and self.turn:
-            bundles = self._finished(bundles)
+            bundles.append(closing_bundle(self.turn, self.turn.recording, whole_text=self._is_console))
         if self._is_console and bundles:  # it shows no updates, so the last output has to be a new one
             bundles[-1:-1] = [{}] * (len(self._outputs.shown) - len(bundles) + 1)
         self._outputs.set(bundles, final=True)
@@ -95,18 +92,10 @@ class CellView(View):
             bundle = {**widget._repr_mimebundle_(), "text/plain": "(not saved)"}
         page(bundle)
 
-    def _finished(self, pages: list[Json]) -> list[Json]:
-        assert self.turn
-        words, text = footer(self.turn), printable(self.turn.text)
-        plain = f"{text if self._is_console else clip(text, _PLAIN_TEXT_LIMIT)}\n{words}".lstrip()
-        return [*pages, {"text/markdown": quiet(words), "text/plain": plain, MIME: {"chat": self.chat}}]
-
     def _is_worth_redrawing(self, waited: float) -> bool:
         """Updates grow rarer as a reply grows, so all that is sent is a small multiple of its size."""
-        sizes = [len(page.get("text/markdown", "")) for page in self._pages] or [0]
-        if sizes[-1] > 2 * max(PAGE_SIZE, sum(sizes[:-1]) // 12):  # one block, which cannot be cut
-            return self._unshown >= sizes[-1] or (self._unshown > 0 and waited > _HUGE_PAGE_WAIT)
-        return self._unshown > 0 and waited >= sum(sizes) / _SLOWDOWN
+        size = sum(len(page.get("text/markdown", "")) for page in self._pages)
+        return self._unshown > 0 and waited >= size / _SLOWDOWN
 
     def _redraw_pages(self) -> None:
         if self.turn:

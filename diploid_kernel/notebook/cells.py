@@ -1,7 +1,9 @@
 """The `read_cells` tool: cells from this kernel's history, or from the saved notebook."""
 
 import json
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -10,18 +12,24 @@ from ..rpc import Json
 from ..tools.tool import Result, Tool, ToolError
 from ..views.escape import printable
 from ..wording import clip, one_line
-from .history import Errors
-from .host import Notebook
+from ..workspace.evidence import source_digest
+from . import host
+from .history import history_of
 
 _RECENT = 15
 _PART_LIMIT = 3000
 _LIMIT = 30_000
 
 
+class _Cell(NamedTuple):
+    text: str
+    source: str | None = None  # None where the text only says that there is no such cell
+
+
 class CellReader:
-    def __init__(self, shell: InteractiveShell, notebook: Notebook, errors: Errors) -> None:
-        self._history: Any = shell.history_manager
-        self._notebook, self._errors = notebook, errors
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell, self._history = shell, history_of(shell)
+        self._ipython: Any = shell.history_manager
 
     def tool(self) -> Tool:
         def read_cells(positions: list[int] = [], executed: list[int] = []) -> Result:  # noqa: B006
@@ -31,10 +39,12 @@ class CellReader:
             of the saved notebook from 1, or from -1 at its end. With neither, you get the latest cells
             that ran and an outline of the saved notebook.
             """
-            found = [self.executed(n) or f"In[{n}] has not run in this kernel." for n in executed]
             saved = self._saved() if positions else []
-            found += [_saved_cell(saved, position) for position in positions]
-            return Result(clip("\n\n".join(found or self._overview()), _LIMIT))
+            cells = [*map(self._executed, executed), *(_saved_cell(saved, position) for position in positions)]
+            cells = cells or self._overview()
+            others = {cell.source.strip() for cell in cells if cell.source} - {host.running_source(self._shell).strip()}
+            reads = sorted(f"cell {source_digest(source)}" for source in others)
+            return Result(clip("\n\n".join(cell.text for cell in cells), _LIMIT), reads=reads)
 
         def title(positions: list[int] = [], executed: list[int] = []) -> str:  # noqa: B006
             return f"Read cells {', '.join([*map(str, positions), *(f'In[{n}]' for n in executed)])}".strip()
@@ -42,40 +52,51 @@ class CellReader:
         return Tool(read_cells, "read", title=title)
 
     def executed(self, number: int) -> str | None:
-        if not 0 < number < len(self._history.input_hist_raw):
-            return None
-        bundles = [output.bundle for output in getattr(self._history, "outputs", {}).get(number, ())]
+        cell = self._executed(number)
+        return None if cell.source is None else cell.text
+
+    def sources(self) -> Iterator[str]:
+        """Each cell as it last ran, or else as it is saved."""
+        yield from (self._ipython.input_hist_raw[number] for number in self._current_runs())
+        with suppress(ToolError):
+            unrun = (cell for cell in self._saved() if cell.get("id") not in self._history.latest_run)
+            yield from (_joined(cell.get("source")) for cell in unrun)
+
+    def _current_runs(self) -> list[int]:
+        return [n for n in range(1, len(self._ipython.input_hist_raw)) if n not in self._history.superseded]
+
+    def _executed(self, number: int) -> _Cell:
+        if not 0 < number < len(self._ipython.input_hist_raw):
+            return _Cell(f"In[{number}] has not run in this kernel.")
+        bundles = [output.bundle for output in getattr(self._ipython, "outputs", {}).get(number, ())]
         texts = ["".join(bundle.get("stream", ())) or _text(bundle) for bundle in bundles]
-        texts = texts or [self._history.output_hist_reprs.get(number, "")]  # all that IPython 8 keeps
+        texts = texts or [self._ipython.output_hist_reprs.get(number, "")]  # all that IPython 8 keeps
         return _cell(
-            f"In[{number}]",
-            self._history.input_hist_raw[number],
-            [*texts, self._errors.by_cell.get(number, "")],
+            f"In[{number}]", self._ipython.input_hist_raw[number], [*texts, self._history.errors.get(number, "")]
         )
 
-    def _overview(self) -> list[str]:
-        last = len(self._history.input_hist_raw)
-        found = [self.executed(number) or "" for number in range(max(1, last - _RECENT), last)]
-        if self._notebook.path:
-            outline = (
+    def _overview(self) -> list[_Cell]:
+        found = [self._executed(number) for number in self._current_runs()[-_RECENT:]]
+        with suppress(ToolError):
+            outline = [
                 f"{position}. {cell.get('cell_type')}: {one_line(_masked(_joined(cell.get('source'))))}"
                 for position, cell in enumerate(self._saved(), 1)
-            )
-            found.append("\n".join(["The saved notebook:", *outline]))
-        return found or ["No cell has run yet."]
+            ]
+            found.append(_Cell("\n".join(["The saved notebook:", *outline])))
+        return found or [_Cell("No cell has run yet.")]
 
     def _saved(self) -> list[Json]:
-        if not self._notebook.path:
+        if not (path := host.notebook_of(self._shell).path):
             raise ToolError("The notebook's file is not known here. Use `executed` instead.")
         try:
-            return list(json.loads(self._notebook.path.read_bytes())["cells"])
+            return list(json.loads(path.read_bytes())["cells"])
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise ToolError(f"The saved notebook cannot be read ({error}). Use `executed` instead.") from None
 
 
-def _saved_cell(cells: list[Json], position: int) -> str:
+def _saved_cell(cells: list[Json], position: int) -> _Cell:
     if not 0 < abs(position) <= len(cells):
-        return f"There is no cell {position}: the saved notebook has {len(cells)}."
+        return _Cell(f"There is no cell {position}: the saved notebook has {len(cells)}.")
     cell = cells[position - (position > 0)]
     texts = [
         _joined(output.get("text")) or "\n".join(output.get("traceback", ())) or _text(output.get("data", {}))
@@ -84,12 +105,11 @@ def _saved_cell(cells: list[Json], position: int) -> str:
     return _cell(f"Cell {position} ({cell.get('cell_type')}, as saved)", _joined(cell.get("source")), texts)
 
 
-def _cell(label: str, source: str, outputs: list[str]) -> str:
-    output = printable("\n".join(filter(None, outputs)))
-    parts = {label: source, "Output": output}
-    return "\n".join(
-        f"{name}:\n{clip(_masked(text), _PART_LIMIT)}" for name, text in parts.items() if text or name == label
-    )
+def _cell(label: str, source: str, outputs: list[str]) -> _Cell:
+    text = f"{label}:\n{clip(_masked(source), _PART_LIMIT)}"
+    if output := printable("\n".join(filter(None, outputs))):
+        text += f"\nOutput:\n{clip(_masked(output), _PART_LIMIT)}"
+    return _Cell(text, source)
 
 
 def _masked(text: str) -> str:

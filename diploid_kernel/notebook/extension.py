@@ -8,7 +8,7 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 
 from . import host
 from .completion import Completer
-from .history import errors_of
+from .history import history_of
 from .verbatim import keep_prompts_verbatim, rescue_questions
 
 if TYPE_CHECKING:
@@ -21,14 +21,13 @@ class DiploidMagics(Magics):
 
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
-        self.notebook = host.Notebook.current(shell)
         self.completer = Completer(lambda: self.magic)
 
     @cached_property
     def magic(self) -> "AgentMagic":
         from .magic import AgentMagic
 
-        return AgentMagic(self.shell, self.notebook)
+        return AgentMagic(self.shell)
 
     @no_var_expand
     @line_cell_magic
@@ -48,6 +47,8 @@ class DiploidMagics(Magics):
 
             -o NAME          bind the Reply to NAME
             --as TYPE        with -o: bind a validated value of this type instead
+            --fresh          ask the agent, even if there is a recording
+            --pin            keep the recording, even if its inputs have changed
             --dry-run        show the whole prompt, and send nothing
             --chat NAME      speak in a named chat, not the notebook's own
             --engine ENGINE  ask this engine, for this cell only
@@ -68,7 +69,8 @@ class DiploidMagics(Magics):
 
 def load(shell: InteractiveShell) -> None:
     magics = DiploidMagics(shell)
-    errors_of(shell)
+    history_of(shell)
+    host.notebook_of(shell)
     shell.register_magics(magics)
     shell.input_transformers_cleanup.insert(0, keep_prompts_verbatim)
     shell.Completer.custom_matchers.append(magics.completer)

@@ -1,4 +1,4 @@
-"""Remembers the errors of this kernel's cells. Loaded with the extension, so it imports nothing more."""
+"""Remembers this kernel's cells and their errors. Loaded with the extension, so it imports nothing more."""
 
 import re
 from functools import cache
@@ -11,28 +11,34 @@ from ..errors import DiploidError
 _ASIDE = re.compile(r"\s*(%load_ext \S+|%agent\s+/.*|%%agent\s.*--dry-run(?s:.*))\s*")
 
 
-class Errors:
+class History:
     def __init__(self, shell: InteractiveShell) -> None:
-        self.by_cell: dict[int, str] = {}
-        self.last: tuple[str, str] | None = None  # the code and traceback of the cell before, if it failed
+        self.errors: dict[int, str] = {}  # by the n of In[n]
+        self.last_error: tuple[str, str] | None = None  # the code and traceback of the cell before, if it failed
+        self.latest_run: dict[str, int] = {}  # by cell id
+        self.superseded: set[int] = set()  # runs of a cell that has run again since
         self.note(shell.last_execution_result)
 
     def note(self, result: ExecutionResult | None) -> None:
         if result is None:
             return
+        number = result.execution_count or 0
+        if cell := getattr(result.info, "cell_id", None):
+            self.superseded.add(self.latest_run.get(cell, 0))
+            self.latest_run[cell] = number
         code, error = getattr(result.info, "raw_cell", ""), result.error_before_exec or result.error_in_exec
         if error is None:
             if not _ASIDE.fullmatch(code):
-                self.last = None
+                self.last_error = None
         elif not isinstance(error, DiploidError | KeyboardInterrupt):
             from ..tracebacks import format_error
 
-            self.last = code, format_error(error)
-            self.by_cell[result.execution_count or 0] = self.last[1]
+            self.errors[number] = format_error(error)
+            self.last_error = code, self.errors[number]
 
 
 @cache
-def errors_of(shell: InteractiveShell) -> Errors:
-    errors = Errors(shell)
-    shell.events.register("post_run_cell", errors.note)
-    return errors
+def history_of(shell: InteractiveShell) -> History:
+    history = History(shell)
+    shell.events.register("post_run_cell", history.note)
+    return history

@@ -1,32 +1,77 @@
 """What the kernel can tell us about the notebook, and about the request that it is serving."""
 
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 
+from ..replay.store import SavedNotebook
+
 if TYPE_CHECKING:
     from .cell import CellView
 
+_MOST_GUESSES = 20
 
-@dataclass
+
 class Notebook:
-    path: Path | None
-    folder: Path
-    loading_cell: str | None
+    """Read as the extension loads, because Restart & Run All has emptied the outputs and may soon save that."""
 
-    @classmethod
-    def current(cls, shell: InteractiveShell) -> "Notebook":
-        hints = (
-            os.environ.get("DIPLOID_NOTEBOOK"),
-            shell.user_ns.get("__vsc_ipynb_file__"),
-            os.environ.get("JPY_SESSION_NAME") if kernel_of(shell) else None,
-        )
-        path = next((Path(hint).resolve() for hint in hints if hint and os.path.isfile(hint)), None)
-        return cls(path, path.parent if path else Path.cwd(), cell_id(shell))
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell = shell
+        self.loading_cell = cell_id(shell)
+        self._is_batch = bool(kernel_of(shell)) and not self.loading_cell
+        named = os.environ.get("DIPLOID_NOTEBOOK") or shell.user_ns.get("__vsc_ipynb_file__")
+        hints = [named] if named else [os.environ.get("JPY_SESSION_NAME", "")] if kernel_of(shell) else []
+        self._is_settled = bool(named) or not self._is_batch
+        self._candidates = _read(hints if self._is_settled else [*hints, *_runner_arguments()])
+        self.opened = self._candidates[0] if self._candidates and self._is_settled else None
+        self.folder = self.opened.path.parent if self.opened else Path.cwd()
+        if self.opened and not self._is_batch:
+            self.opened.keep_recordings(self.folder)
+
+    @property
+    def path(self) -> Path | None:
+        return self.opened.path if self.opened else None
+
+    def settle(self) -> "Notebook":
+        """A batch runner does not say which file it runs. It is the one with the cells that have run so far."""
+        if not self._is_settled:
+            self._is_settled = True
+            history = self._shell.history_manager.input_hist_raw if self._shell.history_manager else []
+            ran, running = {source.strip() for source in history if source}, running_source(self._shell).strip()
+
+            def likeness(notebook: SavedNotebook) -> tuple[bool, int]:
+                sources = {cell.source for cell in notebook.cells}
+                return any(cell.recordings for cell in notebook.cells), len(ran & sources)
+
+            likely = [each for each in self._candidates if any(cell.source == running for cell in each.cells)]
+            if not likely and not request(self._shell)["content"].get("allow_stdin"):
+                nearby = _read([str(path) for path in islice(self.folder.glob("*.ipynb"), _MOST_GUESSES)])
+                likely = [each for each in nearby if likeness(each)[1] == len(ran)]
+            self.opened = max(likely, key=likeness, default=None)
+            self.folder = self.opened.path.parent if self.opened else self.folder
+        return self
+
+
+notebook_of = cache(Notebook)
+
+
+def _read(paths: list[str]) -> list[SavedNotebook]:
+    return [notebook for path in paths if path and (notebook := SavedNotebook.read(Path(path).resolve()))]
+
+
+def _runner_arguments() -> list[str]:
+    import psutil
+
+    with suppress(psutil.Error):
+        runner = psutil.Process(os.getppid())
+        return [os.path.join(runner.cwd(), word) for word in runner.cmdline() if word.endswith(".ipynb")]
+    return []
 
 
 def kernel_of(shell: InteractiveShell | None) -> Any:
@@ -36,7 +81,7 @@ def kernel_of(shell: InteractiveShell | None) -> Any:
 
 def request(shell: InteractiveShell) -> dict[str, Any]:
     kernel = kernel_of(shell)
-    return kernel.get_parent("shell") if kernel else {}
+    return {"content": {}, **(kernel.get_parent("shell") if kernel else {})}
 
 
 def cell_id(shell: InteractiveShell) -> str | None:
@@ -48,7 +93,7 @@ def cell_id(shell: InteractiveShell) -> str | None:
 
 def running_source(shell: InteractiveShell) -> str:
     typed = shell.history_manager.input_hist_raw[-1] if shell.history_manager else ""
-    return str(request(shell).get("content", {}).get("code", typed))
+    return str(request(shell)["content"].get("code", typed))
 
 
 def cell_view(*, text: bool = True) -> "CellView | None":

@@ -15,19 +15,24 @@ from ..chat.typed import OutputType
 from ..exchange import Exchange
 from ..journal.journal import Journal, journal_path
 from ..loop import submit
+from ..masking import current_masker
+from ..replay.replayer import Replayer
 from ..reply import Reply
 from ..views.terminal import TerminalView
 from ..workspace.mentions import completions
 from . import host
 from .finder import ChatFinder
 from .options import FLAGS, parse_options, read_type
+from .places import NotebookPlaces
 from .workspace import ShellWorkspace
 
 
 class AgentMagic:
-    def __init__(self, shell: InteractiveShell, notebook: host.Notebook) -> None:
-        self._shell, self._notebook = shell, notebook
-        self._finder = ChatFinder(notebook)
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell, self._notebook = shell, host.notebook_of(shell).settle()
+        self._finder = ChatFinder(self._notebook)
+        self._places = NotebookPlaces(shell, self._notebook)
+        self._replayers: dict[str | None, Replayer] = {}
         self._workspace = ShellWorkspace(shell)
         self._chats: dict[str | None, Chat] = {}
 
@@ -41,6 +46,9 @@ class AgentMagic:
         is_one_command = is_command(prompt) and "\n" not in prompt.strip()
         output = OutputType(read_type(options.type, self._shell.user_ns)) if options.type else None
         request = Request(prompt, is_one_command, options.engine, options.model, output, options.dry_run)
+        request.fresh, request.pin = options.fresh, options.pin
+        if kept := line.replace("--fresh", "").strip():
+            request.options = {"line": current_masker().text(kept)}
         reply = self._run(request, options.chat)
         if options.name and not options.dry_run:
             self._shell.user_ns[options.name] = reply.value if output else reply
@@ -66,6 +74,7 @@ class AgentMagic:
         if name not in self._chats:
             arguments = self._chats[None].arguments if None in self._chats else {}
             self._chats[name] = Chat(open_journal, self._notebook.folder, arguments, self._workspace)
+            self._replayers[name] = Replayer(self._chats[name], self._places, name or "")
             close_with(self, self._chats[name])
         return self._chats[name]
 
@@ -77,4 +86,5 @@ class AgentMagic:
         self._finder.saw(host.cell_id(self._shell))
         self.chat(None)  # whose /config settings the named chats share
         view = host.cell_view() or TerminalView(sys.stdout, sys.stdout)
-        return Reply.of(Exchange(self.chat(chat_name), request, view).wait())
+        self._places.enter()
+        return Reply.of(Exchange(self.chat(chat_name), request, view, replayer=self._replayers[chat_name]).wait())

@@ -2,40 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable
 from itertools import zip_longest
 
 from IPython.core.interactiveshell import InteractiveShell
 
 from ..rpc import Json
-from ..views.markdown import flattened
 from . import host
 
-# JupyterLab hides a cell's outputs after the fiftieth, and an approval must never be hidden.
-_MOST_PAGES = 40
-PAGE_SIZE = 8000
 _BLANK = {"text/plain": ""}
-
-
-def paginate(blocks: Iterable[str | Json]) -> list[Json]:
-    """Cut a reply into outputs, so that an update sends the last one and not the whole reply again."""
-    pages: list[list[str] | Json] = []
-    size = total = 0
-    for block in blocks:
-        has_room = len(pages) < _MOST_PAGES
-        if isinstance(block, dict):
-            if len(pages) < _MOST_PAGES - 1:
-                pages.append(block)
-                continue
-            block = flattened(block)
-        is_full = size + len(block) > max(PAGE_SIZE, total // 12)
-        if not pages or not isinstance(pages[-1], list) or (is_full and has_room):
-            pages.append([])
-            size = 0
-        assert isinstance(pages[-1], list)
-        pages[-1].append(block)
-        size, total = size + len(block), total + len(block)
-    return [{"text/markdown": "\n\n".join(page)} if isinstance(page, list) else page for page in pages]
 
 
 class Outputs:

@@ -8,7 +8,8 @@ from IPython.core.interactiveshell import InteractiveShell
 _CELL_MAGIC = re.compile(r"\s*%%agent(?:[ \t]+(.*))?(?:\n|\Z)")
 # Strings and comments are matched only so that a `%agent` inside one is passed over.
 _LINE_MAGIC = re.compile(
-    r"""^(?P<indent>[ \t]*)(?P<target>[\w.\[\]]+[ \t]*=[ \t]*)?%agent[ \t]+(?P<prompt>.*)
+    r"""^(?P<indent>[ \t]*(?:(?:if|elif|else|for|while|with|try)\b[^"'\#%\n]*:[ \t]*)?)
+      (?P<target>[\w.\[\]]+(?::[\w.\[\] ]+)?[ \t]*=[ \t]*)?%agent[ \t]+(?P<prompt>.*)
     | ^[ \t]*[%!].* | \#.*
     | \"\"\"(?:\\[\s\S]|[^\\])*?\"\"\" | '''(?:\\[\s\S]|[^\\])*?'''
     | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'""",

@@ -1,39 +1,48 @@
 """The workspace of an IPython shell: magics, rich output, and cells to read."""
 
-import base64
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, NoReturn
 
 from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import InteractiveShell
+from jupyter_client.jsonutil import json_default
 
 from ..rpc import Json
 from ..tools.tool import Tool
 from ..workspace.capture import Capture, replaced
 from ..workspace.workspace import Workspace
 from .cells import CellReader
-from .history import errors_of
-from .host import Notebook
+from .history import history_of
+from .host import notebook_of
 
 
 class ShellWorkspace(Workspace):
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell.user_ns)
-        self._shell, self._errors = shell, errors_of(shell)
-        self._cells = CellReader(shell, Notebook.current(shell), self._errors)
+        self._shell, self._history = shell, history_of(shell)
+        self._cells = CellReader(shell)
 
     def tools(self) -> list[Tool]:
         return [*super().tools(), self._cells.tool()]
 
     def last_error(self) -> str:
-        return "{}\n\n{}".format(*self._errors.last) if self._errors.last else ""
+        return "\n\n".join(self._history.last_error or ())
+
+    @property
+    def own_file(self) -> Path | None:
+        return notebook_of(self._shell).path
+
+    def cell_sources(self) -> Iterable[str]:
+        return self._cells.sources()
 
     def executed_cell(self, number: int) -> str | None:
         return self._cells.executed(number)
 
     def _hidden(self) -> dict[str, Any]:
-        return dict(self._shell.user_ns_hidden)
+        return self._shell.user_ns_hidden
 
     def _transformed(self, code: str) -> str:
         # Not `shell.transform_cell`, whose automagic would make a shell command of what was approved as Python.
@@ -91,7 +100,13 @@ class _Publisher(DisplayPublisher):
 
 
 def _as_json(bundle: Json) -> Json:
-    return {mime: base64.b64encode(data).decode() if isinstance(data, bytes) else data for mime, data in bundle.items()}
+    def encode(value: Any) -> Any:
+        try:
+            return json_default(value)
+        except TypeError:
+            return repr(value)
+
+    return dict(json.loads(json.dumps(bundle, default=encode, skipkeys=True), parse_constant=str))
 
 
 def _exit() -> NoReturn:

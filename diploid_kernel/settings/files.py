@@ -70,6 +70,13 @@ def _values(file: SettingsFile) -> dict[str, Any]:
 
     # The base loader leaves every value as text, so that model 4.10 does not become 4.1.
     class Loader(yaml.BaseLoader):
+        def construct_scalar(self, node: Any) -> Any:
+            if node.tag.startswith("!"):
+                raise SettingsError(
+                    f"{file.path}, line {node.start_mark.line + 1}: put text that starts with ! in quotes."
+                )
+            return super().construct_scalar(node)
+
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
             keys = [str(key.value).lower() for key, _ in node.value]
             if len(set(keys)) < len(keys):
@@ -81,7 +88,8 @@ def _values(file: SettingsFile) -> dict[str, Any]:
         return parse(yaml.load(file.text, Loader) or {}, str(file.path))
     except yaml.MarkedYAMLError as error:
         where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SettingsError(f"{file.path}{where} is not valid YAML: {error.problem}.") from None
+        advice = " Indent and separate with plain spaces." * any(blank in file.text for blank in "\t\xa0")
+        raise SettingsError(f"{file.path}{where} is not valid YAML: {error.problem}.{advice}") from None
     except (yaml.YAMLError, UnicodeDecodeError):
         raise SettingsError(f"{file.path} is not UTF-8 text. Save it again as UTF-8.") from None
     except RecursionError:

@@ -9,7 +9,7 @@ from ..acp.engine import presets
 from .files import project_file, user_file
 from .schema import APPROVALS, Settings, parse
 
-_FROM_ENVIRONMENT = ("engine", "model", "identity", "approve")
+_FROM_ENVIRONMENT = ("engine", "model", "identity", "approve", "replay")
 ARGUMENT = "argument"
 
 
@@ -49,6 +49,8 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
 def _needs_trust(name: str, value: Any, own: Mapping[str, Any]) -> bool:
     if name == "engine":
         return value.lower() not in {*presets(), *own.get("engines", {})}
+    if name == "record":  # a file that we write to
+        return os.path.isabs(value) or os.pardir in Path(value).parts or not value.lower().endswith(".jsonl")
     if name == "approve":
         return APPROVALS.index(value) > APPROVALS.index(own.get("approve", Settings.approve))
     return name in ("allow", "engines", "mcp", "mode")

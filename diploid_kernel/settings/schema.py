@@ -23,6 +23,8 @@ class Settings:
     deny: tuple[Rule, ...] = ()
     engines: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     mcp: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    replay: str = "auto"
+    record: str | None = None
     code_timeout: float = 600
     start_timeout: float = 60
     turn_timeout: float = 3600
@@ -80,9 +82,11 @@ def _fields(parsers: Mapping[str, Callable[[Any], Any]], value: Any) -> dict[str
 
 def _rules(value: Any) -> tuple[Rule, ...]:
     parsers = {"tool": _text, "kind": _one_of(KINDS), "pattern": _text}
-    rules = [_fields(parsers, rule) for rule in (value if isinstance(value, list) else [value])]
-    if not all(rules):
-        raise ValueError("has an empty rule. Give it a tool, a kind or a pattern.")
+    given = value if isinstance(value, list) else [value]
+    rules = [_fields(parsers, rule) for rule in given]
+    # A field that reads as empty, as an unquoted !ls or #ls does, must not widen its rule.
+    if any(not rule or len(rule) < len(written) for rule, written in zip(rules, given, strict=True)):
+        raise ValueError("has an empty rule or field. Give it a tool, a kind or a pattern, with the pattern in quotes.")
     return tuple(Rule(**rule) for rule in rules)
 
 
@@ -126,6 +130,8 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "deny": _rules,
     "engines": _engines,
     "mcp": _servers,
+    "replay": _one_of(("auto", "only", "off")),
+    "record": _text,
     "code_timeout": _seconds,
     "start_timeout": _seconds,
     "turn_timeout": _seconds,

@@ -28,6 +28,9 @@ class Result:
     images: list[Json] = field(default_factory=list)  # each {"mime": …, "data": base64}
     outputs: list[Json] = field(default_factory=list)  # MIME bundles for the user, in order
     failed: bool = False
+    stopped: bool = False
+    reads: list[str] = field(default_factory=list)  # what a recording then depends on, as `Evidence` labels it
+    check: str | None = None
 
     def for_mcp(self) -> Json:
         pictures = [{"type": "image", "mimeType": image["mime"], "data": image["data"]} for image in self.images]

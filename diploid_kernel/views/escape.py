@@ -13,16 +13,16 @@ _FENCE = re.compile(
     re.M | re.S,
 )
 _INDENTED_CODE = re.compile(r"(?:\A|^(?![-*+] |\d+[.)] )\S.*\n)\n+((?:(?:    |\t).*(?:\n+|\Z))+)", re.M)
-_BLOCK_START = re.compile(r"\n\n+(?=[^\s>*+\-\d]|\*\*)")
+_BLOCK_START = re.compile(r"\n(?<!\n\n)\n++(?=[^\s>*+\-\d]|\*\*)")
 
 _SAFE_TARGET = r"[ \t]*(?:https?://|mailto:|[\w./#%?=-]+(?:[\s)]|\Z))"
 _IN_PARAGRAPH = r"(?:[^\n]|\n(?![ \t]*\n))"
 _INLINE = re.compile(
     rf"""(?=[\\`$<!\]~])(?:
       (?P<ticks>(?<!`)`++)(?P<code>{_IN_PARAGRAPH}{{1,2000}}?)(?<!`)(?P=ticks)(?!`)
-    | \$\$(?P<display>{_IN_PARAGRAPH}{{1,5000}}?)\$\$
-    | \\\[(?P<brackets>\s{_IN_PARAGRAPH}{{1,5000}}?|[^\]\n]{{0,500}}[\\^_=][^\]\n]{{0,500}}?)\\\]
-    | (?P<environment>\\begin\{{(?P<name>[a-z]+\*?)\}}{_IN_PARAGRAPH}{{1,5000}}?\\end\{{(?P=name)\}})
+    | \$\$(?P<display>{_IN_PARAGRAPH}{{1,1500}}?)\$\$
+    | \\\[(?P<brackets>\s{_IN_PARAGRAPH}{{1,1500}}?|[^\]\n]{{0,500}}[\\^_=][^\]\n]{{0,500}}?)\\\]
+    | (?P<environment>\\begin\{{(?P<name>[a-z]+\*?)\}}{_IN_PARAGRAPH}{{1,1500}}?\\end\{{(?P=name)\}})
     | \$(?P<inline>[^\s$`](?:[^$`\n]{{0,500}}[^\s$`\\])?)\$(?!\w)
     | \\\((?P<parentheses>[^\n]{{1,500}}?)\\\)
     | (?P<kept><https?://[\w./#%?=:@+,-]+> | !\[[\w .,-]*\]\(\w[\w-]*(?:[./][\w-]+)+\))

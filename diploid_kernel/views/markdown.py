@@ -11,10 +11,11 @@ from ..wording import clip
 from .escape import entities, fenced, literal, printable, safe_blocks
 from .plain import call_line, footer, plan_lines
 
-_DETAIL_LIMIT = 4000
+DETAIL_LIMIT = 4000
+DIFF_LIMIT = 20_000
 _CARD = "margin:0 0 .8em;padding-left:.7em;border-left:2px solid #8884"
 _DIFF_COLOURS = {"+": "#2ea04333", "-": "#f8514933"}
-_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # not SVG, which can hold scripts
+PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # not SVG, which can hold scripts
 _BASE64 = re.compile(r"[A-Za-z0-9+/=\n]+")
 
 
@@ -27,7 +28,7 @@ def turn_blocks(turn: Turn, *, thoughts: bool, text: bool = True) -> Iterator[st
             case Passage(kind="thought") if thoughts:
                 is_live = turn.stop_reason is None
                 yield _details("Thoughts", safe_blocks(part.text), is_open=is_live)
-            case Passage(kind="notice"):
+            case Passage(kind="notice" | "attached" | "retry"):
                 yield quiet(part.text)
             case ToolCall() if part.code or part.outputs:
                 yield from _kernel_call(part)
@@ -52,7 +53,7 @@ def flattened(bundle: Json) -> str:
 
 
 def _picture(bundle: Json) -> str | None:
-    return next((mime for mime in _PICTURES if _BASE64.fullmatch(str(bundle.get(mime, "")))), None)
+    return next((mime for mime in PICTURES if _BASE64.fullmatch(str(bundle.get(mime, "")))), None)
 
 
 def transcript(turns: list[Turn]) -> str:
@@ -96,13 +97,19 @@ def _inputs(call: ToolCall) -> list[str]:
     is_told_by_title = call.ours and call.kind == "read"
     if not call.input or is_told_by_title:
         return []
-    return [fenced(clip(json.dumps(call.input, indent=2, ensure_ascii=False), _DETAIL_LIMIT), "json")]
+    return [fenced(detail_text(call.input), "json")]
+
+
+def detail_text(given: object) -> str:
+    """A recording holds it as this text, since a browser that saves the notebook may rewrite numbers in JSON."""
+    text = given if isinstance(given, str) else json.dumps(given, indent=2, ensure_ascii=False)
+    return clip(text, DETAIL_LIMIT - 100) if len(text) > DETAIL_LIMIT else text
 
 
 def _call(call: ToolCall) -> str:
-    body = [_diff(clip(call.diff, 5 * _DETAIL_LIMIT))] if call.diff else _inputs(call)
+    body = [_diff(clip(call.diff, DIFF_LIMIT))] if call.diff else _inputs(call)
     if call.output:
-        body.append(fenced(clip(call.output, _DETAIL_LIMIT), "text"))
+        body.append(fenced(detail_text(call.output), "text"))
     return _details(call_line(call), body, is_open=bool(call.diff))
 
 

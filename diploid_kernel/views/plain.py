@@ -7,7 +7,7 @@ from ..wording import duration, one_line
 from .escape import printable
 
 _SILENCE = 5
-_CALL_MARKS = {"completed": "✓", "failed": "✗", "denied": "⊘", "unfinished": "–"}
+_CALL_MARKS = {"completed": "✓", "failed": "✗", "denied": "⊘", "stopped": "–", "unfinished": "–"}
 _STEP_MARKS = {"completed": "☑", "in_progress": "▸"}
 _ENDINGS = {
     "end_turn": "",
@@ -41,6 +41,10 @@ def status_line(status: Json, elapsed: float, silence: float) -> str:
 
 
 def footer(turn: Turn) -> str:
+    if turn.replayed:
+        return " · ".join(
+            filter(None, (*(turn.remarks[:1] or ["replay stopped"]), turn.engine, turn.model, *turn.remarks[1:]))
+        )
     usage, reason = turn.usage, turn.stop_reason or ""
     tokens = (f"{n:,} {way}" for n, way in ((usage.input_tokens, "in"), (usage.output_tokens, "out")) if n)
     facts = (
@@ -54,6 +58,7 @@ def footer(turn: Turn) -> str:
         usage.context_size and f"context {(usage.context_used or 0) / usage.context_size:.0%}",
         usage.cost and f"{usage.cost:.4f} {usage.currency}",
         f"turn {turn.number}",
+        *turn.remarks,
     )
     return " · ".join(str(fact) for fact in facts if fact)
 

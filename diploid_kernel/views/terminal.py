@@ -43,7 +43,7 @@ class TerminalView(View):
             self._write(self._out, event["text"], kind)
         elif kind == "thought" and self.thoughts:
             self._write(self._aside, event["text"], kind)
-        elif kind in ("notice", "retry"):
+        elif kind in ("notice", "attached", "retry"):
             self._line(event["text"])
         elif kind == "image":
             self._line(f"[{event['mime']}]")

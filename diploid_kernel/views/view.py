@@ -16,7 +16,6 @@ class View:
 
     def __init__(self) -> None:
         self.turn: Turn | None = None
-        self.chat = ""
         self.thoughts = False
         self._status: Json = {}
         self._started = self._heard = time.monotonic()
@@ -31,7 +30,8 @@ class View:
         return "done" in self._status
 
     def show(self, event: Json) -> None:
-        self._heard = time.monotonic()
+        if event != self._status:
+            self._heard = time.monotonic()
         if event["type"] == "status":
             self._status = event
         else:

@@ -3,17 +3,20 @@
 import builtins
 import getpass
 import io
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NoReturn
+from functools import partial
+from typing import NoReturn
 
 from ..masking import Masker
 from ..rpc import Json
 from ..tools.tool import Result
 from ..views.escape import printable
 from ..wording import clip
+from .descriptors import descriptors_diverted
 
 TEXT_LIMIT = 16_000
 MOST_OUTPUTS = 30
@@ -48,6 +51,8 @@ class Capture:
         self._displays: dict[str, Json] = {}
         self._progress = progress
         self._dropped = 0
+        self._pid = os.getpid()
+        self._collect: Callable[[], None] = lambda: None
         self._others: set[threading.Thread] | None = set(threading.enumerate()) - {threading.current_thread()}
 
     @property
@@ -56,6 +61,10 @@ class Capture:
         return self._others is not None and threading.current_thread() not in self._others
 
     def write(self, text: str) -> None:
+        self._collect()
+        self._write(text)
+
+    def _write(self, text: str) -> None:
         if not self._items or not isinstance(self._items[-1], _Printed):
             self._items.append(_Printed())
         assert isinstance(self._items[-1], _Printed)
@@ -80,7 +89,7 @@ class Capture:
         if self._dropped:
             self.write(f"\n[… {self._dropped:,} more outputs cut …]")
         outputs = [
-            {"text/plain": item.text(masker)} if isinstance(item, _Printed) else masker.bundle(item)
+            {"text/plain": item.text(masker)} if isinstance(item, _Printed) else _bounded(item, masker)
             for item in self._items
         ]
         images = [
@@ -97,50 +106,41 @@ class Capture:
     @contextmanager
     def standard_streams(self) -> Iterator[None]:
         with ExitStack() as stack:
-            for name in ("stdout", "stderr"):
-                stack.enter_context(replaced(sys, name, _Stream(self, getattr(sys, name))))
+            self._collect = stack.enter_context(descriptors_diverted(self._write))
+            for stream in {id(each): each for each in (sys.stdout, sys.stderr) if each}.values():
+                # On the stream itself, since a logging handler holds it and not its name.
+                stack.enter_context(replaced(stream, "write", partial(self._on_write, stream.write)))
             stack.enter_context(replaced(sys, "stdin", io.StringIO()))
             stack.enter_context(replaced(builtins, "input", _no_input))
             stack.enter_context(replaced(getpass, "getpass", _no_input))
             yield
-        self._others = None  # a logging handler may have kept our stream
+        self._others, self._collect = None, lambda: None
 
-
-class _Stream:
-    def __init__(self, capture: Capture, original: Any) -> None:
-        self._capture, self._original = capture, original
-
-    def write(self, text: str) -> int:
-        if not isinstance(text, str):
-            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
-        if self._capture.applies:
-            self._capture.write(text)
-        else:
-            self._original.write(text)
+    def _on_write(self, original: Callable[[str], int], text: str) -> int:
+        if not self.applies or not isinstance(text, str) or os.getpid() != self._pid:
+            return original(text)
+        self.write(text)
         return len(text)
 
-    def writelines(self, lines: Any) -> None:
-        self.write("".join(lines))
 
-    def flush(self) -> None:
-        if not self._capture.applies:
-            self._original.flush()
-
-    def close(self) -> None:
-        """The real stream is the kernel's."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._original, name)
+def _bounded(bundle: Json, masker: Masker) -> Json:
+    if not isinstance(plain := bundle.get("text/plain"), str):
+        return masker.bundle(bundle)
+    (printed := _Printed()).add(plain)
+    return masker.bundle({**bundle, "text/plain": ""}) | {"text/plain": printed.text(masker)}
 
 
 @contextmanager
 def replaced(owner: object, name: str, stand_in: object) -> Iterator[None]:
-    original = getattr(owner, name)
+    was_its_own, original = name in vars(owner), getattr(owner, name)
     setattr(owner, name, stand_in)
     try:
         yield
     finally:
-        setattr(owner, name, original)
+        if was_its_own or name not in vars(owner):
+            setattr(owner, name, original)
+        else:
+            delattr(owner, name)
 
 
 def _no_input(*arguments: object, **named: object) -> NoReturn:

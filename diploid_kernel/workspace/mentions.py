@@ -46,7 +46,8 @@ def _resolve(quoted: str, cell: str, word: str, workspace: Workspace | None, fol
         return Mention(f"In[{cell}]", "cell" if text else "near miss", text or "")
     readings = [quoted] if quoted else list(_readings(word))
     for name in readings:
-        path = folder / os.path.expanduser(name)
+        paths = [base / os.path.expanduser(name) for base in (folder, Path.cwd())]  # which %cd has changed
+        path = next(filter(os.path.exists, paths), paths[0])
         is_file = bool(name.strip("./\\~")) and os.path.exists(path)
         if workspace and (name.isidentifier() or not is_file):
             first, *attributes = name.split(".")

@@ -26,7 +26,9 @@ def workspace_tools(workspace: "Workspace") -> list[Tool]:
         return workspace.execute(code)
 
     def run_python_title(code: str) -> str:
-        names, existing = Names.of(workspace.parse(code)), workspace.variables().keys()
+        names = Names.of(workspace.parse(code))
+        existing = {name for name in names.rebinds | names.changes if workspace.holds(name)}
+        existing -= {name for name in existing if inspection.ismodule(workspace.namespace[name])}
         effects = {"rebinds": names.rebinds & existing, "changes": (names.changes - names.rebinds) & existing}
         said = [f"{verb} {', '.join(sorted(found))}" for verb, found in effects.items() if found]
         return f"Run Python ({'; '.join(said)})" if said else "Run Python"
@@ -36,8 +38,9 @@ def workspace_tools(workspace: "Workspace") -> list[Tool]:
 
         Give a name such as `df` or `model.coef_`, never an expression. It needs no approval.
         """
-        description = describe(_look_up(workspace, name.strip().removeprefix("@")))
-        return Result(description.text, description.images)
+        name = name.strip().removeprefix("@")
+        description = describe(_look_up(workspace, name))
+        return Result(description.text, description.images, reads=[f"variable {name}"])
 
     def list_variables(containing: str = "") -> Result:
         """List the names, types and shapes of the user's variables, or of those whose name contains some text."""

@@ -8,12 +8,13 @@ import sys
 import threading
 import traceback
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from ..job import Job
-from ..masking import Masker, is_secret
+from ..masking import Masker, is_key_like, is_secret
 from ..tools.tool import Result, Tool, ToolError
 from ..tracebacks import format_error
 from .awaiting import wait_for
@@ -24,12 +25,25 @@ from .tools import workspace_tools
 _CODE_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 _one_at_a_time = threading.RLock()  # capturing output is process-wide
+_WAIT_FOR_OTHERS = 30  # seconds; the other code may itself be waiting for us
 _runs = itertools.count(1)
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    if not _one_at_a_time.acquire(timeout=_WAIT_FOR_OTHERS):
+        raise ToolError("Another agent's code is still running in this Python session. Try again later.")
+    try:
+        yield
+    finally:
+        _one_at_a_time.release()
 
 
 class Workspace:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
+        self._names: list[str] = []
+        self._key_like: list[str] = []
 
     def variables(self) -> dict[str, Any]:
         """The user's own, oldest first."""
@@ -37,8 +51,22 @@ class Workspace:
         return {
             name: value
             for name, value in self.namespace.copy().items()
-            if name[:1] != "_" and type(value) is not types.ModuleType and hidden.get(name, self) is not value
+            if type(name) is str
+            and name[:1] != "_"
+            and type(value) is not types.ModuleType
+            and hidden.get(name, self) is not value
         }
+
+    def holds(self, name: str) -> bool:
+        """Whether the user has set this name, to anything at all."""
+        return name in self.namespace and self._hidden().get(name, self) is not self.namespace[name]
+
+    @property
+    def own_file(self) -> Path | None:
+        return None
+
+    def cell_sources(self) -> Iterable[str]:
+        return ()
 
     def listing(self, limit: int, containing: str = "") -> str:
         """Names, types and shapes, and no values."""
@@ -48,8 +76,11 @@ class Workspace:
         return "\n".join([f"({len(names) - limit:,} older ones are left out)"] * (len(names) > limit) + lines)
 
     def secrets(self) -> dict[str, str]:
-        texts = ((name, value) for name, value in self.namespace.copy().items() if type(value) is str)
-        return {name: value for name, value in texts if is_secret(name, value)}
+        """Called for every tool result, so only a changed set of names is searched again."""
+        if (names := list(self.namespace)) != self._names:
+            self._names, self._key_like = names, [name for name in names if type(name) is str and is_key_like(name)]
+        values = ((name, self.namespace.get(name)) for name in self._key_like)
+        return {name: value for name, value in values if type(value) is str and is_secret(name, value)}
 
     def tools(self) -> list[Tool]:
         return workspace_tools(self)
@@ -88,7 +119,7 @@ class Workspace:
         """Do the work with its output captured. Whatever it raises becomes a failed result."""
         capture = Capture(lambda text: setattr(job, "progress", text))
         failure = ""
-        with _one_at_a_time, capture.standard_streams(), self._displays(capture):
+        with _alone(), capture.standard_streams(), self._displays(capture):
             try:
                 with job.interruptible():
                     if (value := work()) is not None:
@@ -116,7 +147,9 @@ class Workspace:
             return [manager.canvas.figure for manager in helpers.Gcf.get_all_fig_managers()] if helpers else []
 
         before = figures()
+        for figure in before:
+            figure.stale = False  # until the code draws on it
         yield
         for figure in figures():
-            if figure not in before:
+            if figure not in before or figure.stale:
                 self._show(figure, capture)

@@ -73,7 +73,9 @@ class Kernel:
     def __init__(self, notebook=None, python=sys.executable, load=True):
         self.manager = KernelManager()
         self.manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        self.manager.start_kernel(env={**os.environ, "JPY_SESSION_NAME": str(notebook or "")})
+        # ipykernel leaves out its capture of file descriptors when it sees that it is under pytest.
+        environment = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+        self.manager.start_kernel(env={**environment, "JPY_SESSION_NAME": str(notebook or "")})
         self.client = self.manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(timeout=60)
@@ -81,10 +83,10 @@ class Kernel:
         if load:
             assert not self.run("%load_ext diploid_kernel", cell="load").error
 
-    def start(self, code, cell="new", stdin=True):
-        """`cell` is the cell's id; None, as in a batch run or a console, sends none."""
+    def start(self, code, cell=..., stdin=True):
+        """`cell` is the cell's id, by default a new one. None, as in a batch run or a console, sends none."""
         content = {"code": code, "silent": False, "store_history": True, "allow_stdin": stdin}
-        metadata = {"cellId": uuid.uuid4().hex if cell == "new" else cell} if cell else {}
+        metadata = {"cellId": uuid.uuid4().hex if cell is ... else cell} if cell else {}
         request = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(request)
         run = self.runs[request["msg_id"]] = Run(self, request["msg_id"])

@@ -111,6 +111,9 @@ class Script:
             if pause and cancelled.wait(pause):
                 return
 
+    def unique(self):
+        self.say(f"answer-{uuid.uuid4().hex}.")
+
     def flood(self, size):
         self.say("x" * size)
 

@@ -4,13 +4,13 @@ import re
 from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
-from ...errors import EngineError, SettingsError, UsageError, suggest
+from ...errors import EngineError, UsageError, suggest
 from ...journal.turn import Turn
 from ...loop import within
 from ..report import Report
 from ..request import Audience, Request
-from . import doctor, engines, export, info, mcp, sessions, settings  # noqa: F401 - each adds its commands
-from .table import COMMANDS, Call
+from . import doctor, engines, info, mcp, sessions, settings, transfer  # noqa: F401 - each adds its commands
+from .table import COMMANDS, Call, Command
 
 if TYPE_CHECKING:
     from ..chat import Chat
@@ -24,29 +24,38 @@ def is_command(line: str) -> bool:
     return bool(_COMMAND.fullmatch(line.strip()))
 
 
-async def run(chat: "Chat", line: str, audience: Audience) -> Report | Turn:
-    if not (match := _COMMAND.fullmatch(line.strip())):
-        raise UsageError(f"{line.strip()[:40]!r} is not a command. A command starts with a slash; see /help.")
-    name, argument = match[1], match[2] or ""
-    found = COMMANDS.get(name.lower())
-    with suppress(SettingsError) if name in ("help", "doctor", "stop") else nullcontext():
-        chat.refresh_settings()
+def find(line: str) -> Command | None:
+    match = _COMMAND.fullmatch(line.strip())
+    return COMMANDS.get(match[1].lower()) if match else None
+
+
+async def run(chat: "Chat", line: str, audience: Audience, *, is_rerun: bool = False) -> Report | Turn:
+    found = find(line)
+    chat.refresh_settings(leniently=bool(found and found.name in ("help", "doctor", "stop")))
     if not found:
-        return await _pass_through(chat, name, line.strip(), audience)
-    if argument and not found.arguments:
+        async with chat.its_turn(audience):
+            await require_theirs(chat, line, audience)
+            return await chat.take_turn(Request(line.strip(), is_command=True), audience)
+    if (argument := _parts(line)[1]) and not found.arguments:
         raise UsageError(f"/{found.name} takes nothing after it.")
-    async with chat.exclusive if found.waits else nullcontext():
-        return await found.run(Call(chat, argument, audience))
+    async with chat.its_turn(audience) if found.waits else nullcontext():
+        return await found.run(Call(chat, argument, audience, is_rerun))
 
 
-async def _pass_through(chat: "Chat", name: str, line: str, audience: Audience) -> Turn:
+async def require_theirs(chat: "Chat", line: str, audience: Audience) -> None:
+    """Raise unless the agent has this command."""
+    name, _ = _parts(line)
     theirs: dict[str, str] = {}
     with suppress(EngineError, TimeoutError):
-        async with chat.exclusive:
-            connection = (await engines.attach(Call(chat, "", audience))).connection
+        connection = (await engines.attach(Call(chat, "", audience))).connection
         await within(_ANNOUNCEMENT_WAIT, connection.announced_commands.wait())
         theirs = connection.commands
     if name not in theirs:
         nearest = suggest(f"/{name}", (f"/{known}" for known in (*COMMANDS, *theirs)), otherwise="See /help.")
         raise UsageError(f"There is no command /{name}. {nearest}")
-    return await chat.ask(Request(line, is_command=True), audience)
+
+
+def _parts(line: str) -> tuple[str, str]:
+    if not (match := _COMMAND.fullmatch(line.strip())):
+        raise UsageError(f"{line.strip()[:40]!r} is not a command. A command starts with a slash; see /help.")
+    return match[1], match[2] or ""

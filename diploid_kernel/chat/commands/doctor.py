@@ -15,7 +15,7 @@ from .table import Call, command
 FAILED = "✗"
 
 
-@command("doctor", waits=True)
+@command("doctor", waits=True, rerun="shown")
 async def doctor(call: Call) -> Report:
     """Check the settings, the journal and the engine"""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("ipykernel", "ipywidgets"))

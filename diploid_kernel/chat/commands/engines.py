@@ -54,28 +54,30 @@ async def engines(call: Call) -> Report:
     return Report(Table(rows, ("", "Engine", "State", "To use it")), "Switch with /engine NAME, or any command line.")
 
 
-@command("engine", "[NAME or COMMAND]", waits=True, complete=_engine_names)
+@command("engine", "[NAME or COMMAND]", waits=True, complete=_engine_names, rerun="choice")
 async def engine(call: Call) -> Report:
     """Show or switch the engine; the new one is given the conversation so far"""
     chat = call.chat
     if call.argument:
         chosen = chat.target(call.argument).engine
-        if not chosen.program:
+        if not chosen.program and not call.is_rerun:
             raise EngineNotFound(chosen.install_advice)
         chat.choose("engine", call.argument)
         await chat.engines.stop(*chat.engines.connections.keys() - {chosen.key})
     return Report(f"The engine is {chat.target().engine.name}.")
 
 
-@command("models", waits=True)
+@command("models", waits=True, rerun="shown")
 async def models(call: Call) -> Report:
     """List the engine's models"""
     return await _list(call, "model")
 
 
-@command("model", "[NAME]", waits=True, complete=_offered("model"))
+@command("model", "[NAME]", waits=True, complete=_offered("model"), rerun="choice")
 async def model(call: Call) -> Report:
     """Show or switch the model, keeping the conversation"""
+    if call.is_rerun:
+        return _without_engine(call, "model")
     if not call.argument:
         return await _list(call, "model")
     target = call.chat.target()
@@ -91,9 +93,11 @@ async def model(call: Call) -> Report:
     )
 
 
-@command("mode", "[NAME]", waits=True, complete=_offered("mode"))
+@command("mode", "[NAME]", waits=True, complete=_offered("mode"), rerun="choice")
 async def mode(call: Call) -> Report:
     """Show or switch the engine's mode, which decides when it asks"""
+    if call.is_rerun:
+        return _without_engine(call, "mode")
     if not call.argument:
         return await _list(call, "mode")
     target = call.chat.target()
@@ -105,7 +109,7 @@ async def mode(call: Call) -> Report:
     return Report(f"The mode is {value}.")
 
 
-@command("login", "[METHOD]", waits=True)
+@command("login", "[METHOD]", waits=True, rerun="shown")
 async def login(call: Call) -> Report:
     """Log in to the engine's provider"""
     target = call.chat.target()
@@ -139,6 +143,13 @@ async def restart(call: Call) -> Report:
         await call.chat.engines.stop_all()
     call.chat.forget_default_engine()
     return Report("The engine has stopped. The next prompt starts it again.")
+
+
+def _without_engine(call: Call, category: str) -> Report:
+    """The name is checked against the engine's list when it next starts."""
+    if call.argument:
+        call.chat.choose(category, call.argument, call.chat.target().engine)
+    return Report(f"The {category} is {getattr(call.chat.target(), category) or 'the default'}.")
 
 
 async def _list(call: Call, category: str) -> Report:

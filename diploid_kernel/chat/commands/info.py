@@ -57,7 +57,7 @@ async def status(call: Call) -> Report:
 async def metrics(call: Call) -> Report:
     """Show turns, time, tokens and cost, as the engines reported them"""
     state = call.chat.journal.state
-    done = [turn for turn in state.turns.values() if turn.sent and turn.stop_reason]
+    done = [turn for turn in state.turns.values() if turn.sent and turn.stop_reason and not turn.adopted]
     if not done:
         return Report("No turns yet.")
     by_model = defaultdict(list)

@@ -21,6 +21,7 @@ def _words(chat: "Chat") -> Iterable[str]:
     "[list | enable NAME | disable NAME | add FUNCTION [--ask] | remove FUNCTION]",
     waits=True,
     complete=_words,
+    rerun="choice",
 )
 async def mcp(call: Call) -> Report:
     """List the agent's tools, switch an outside MCP server, or make a function of yours a tool"""
@@ -29,7 +30,7 @@ async def mcp(call: Call) -> Report:
         case [] | ["list"]:
             return _listing(chat)
         case [("enable" | "disable") as verb, name]:
-            if name not in chat.settings.mcp:
+            if name not in chat.settings.mcp and not call.is_rerun:
                 trust = " The project's are ignored until you /trust it." * ("mcp" in chat.settings.withheld)
                 raise UsageError(f"The settings name no MCP server {name}. {suggest(name, chat.settings.mcp)}{trust}")
             chat.choose(f"mcp {name}", verb == "enable")

@@ -25,7 +25,7 @@ def numbered(things: Mapping[int, T], word: str, noun: str) -> T:
     return things[int(word)]
 
 
-def _start(chat: "Chat", base: Turn | None) -> int:
+def start_session(chat: "Chat", base: Turn | None) -> int:
     number = max(chat.journal.state.sessions) + 1
     chat.journal.write({"type": "session", "session": number, "base": base.number if base else 0})
     return number
@@ -35,10 +35,10 @@ def _session_numbers(chat: "Chat") -> Iterable[str]:
     return map(str, chat.journal.state.sessions)
 
 
-@command("new", waits=True)
+@command("new", waits=True, rerun="session")
 async def new(call: Call) -> Report:
     """Start a session that knows none of the dialogue so far"""
-    return Report(f"Session {_start(call.chat, None)} has started, with a clean slate.")
+    return Report(f"Session {start_session(call.chat, None)} has started, with a clean slate.")
 
 
 @command("sessions")
@@ -56,7 +56,7 @@ async def sessions(call: Call) -> Report:
     return Report(Table(rows, ("", "Session", "First prompt", "Turns", "Last used", "Branch of")))
 
 
-@command("resume", "SESSION", waits=True, complete=_session_numbers)
+@command("resume", "SESSION", waits=True, complete=_session_numbers, rerun="session")
 async def resume(call: Call) -> Report:
     """Return to an earlier session"""
     session = numbered(call.chat.journal.state.sessions, call.argument, "session")
@@ -64,7 +64,7 @@ async def resume(call: Call) -> Report:
     return Report(f"Back in session {session.number}, which has {count(len(session.turns()), 'turn')}.")
 
 
-@command("branch", "[SESSION | turn N]", waits=True, complete=_session_numbers)
+@command("branch", "[SESSION | turn N]", waits=True, complete=_session_numbers, rerun="session")
 async def branch(call: Call) -> Report:
     """Start a session that shares the dialogue up to now, or up to a turn, and then goes its own way"""
     state = call.chat.journal.state
@@ -76,7 +76,7 @@ async def branch(call: Call) -> Report:
         case _:
             base = numbered(state.sessions, call.argument, "session").head
     origin = f"turn {base.number} of session {base.session}" if base else "an empty session"
-    return Report(f"Session {_start(call.chat, base)} branches off from {origin}.")
+    return Report(f"Session {start_session(call.chat, base)} branches off from {origin}.")
 
 
 @command("stop")
@@ -95,4 +95,10 @@ async def continue_(call: Call) -> Report | Turn:
     last = call.chat.journal.state.session.head
     if not last or not last.unfinished:
         return Report("There is no unfinished turn to continue.")
-    return await call.chat.ask(Request(_CONTINUE if last.sent else last.prompt), call.audience)
+    # The request has the engine, model and type that it was made with, and no masks.
+    made_here = call.chat.last_request if last.is_current and last.number == call.chat.journal.state.last_turn else None
+    old = made_here or Request(last.prompt, model=last.model if last.link == call.chat.target().engine.key else None)
+    if not last.sent and not made_here and "[masked" in last.prompt:
+        raise UsageError("That prompt was never sent, and a secret in it is masked in the journal. Ask it again.")
+    request = Request(_CONTINUE if last.sent else old.text, False, old.engine, old.model, old.output)
+    return await call.chat.ask(request, call.audience)

@@ -33,12 +33,16 @@ async def config(call: Call) -> Report:
     )
 
 
-@command("trust")
+@command("trust", rerun="choice")
 async def trust(call: Call) -> Report:
     """Let this project's diploid.yaml name commands and loosen approval, until the file changes"""
     if not (file := project_file(call.chat.folder)):
+        if call.is_rerun:
+            return Report(f"There is no {NAME} here.")
         raise UsageError(f"There is no {NAME} in or above {call.chat.folder}.")
     if not file.trusted:
+        if call.is_rerun and not call.audience.can_ask:
+            return Report(f"{file.path} is not trusted here.")
         if not call.audience.can_ask:
             raise UsageError(f"Trust needs a person. Read {file.path}, then run `diploid trust` beside it.")
         question = Question(f"Trust {file.path}", "trust", file.text)
@@ -48,7 +52,7 @@ async def trust(call: Call) -> Report:
     return Report(f"{file.path} is trusted, until it changes.")
 
 
-@command("stream_thoughts", "[on | off]", complete=lambda chat: ("on", "off"))
+@command("stream_thoughts", "[on | off]", rerun="choice", complete=lambda chat: ("on", "off"))
 async def stream_thoughts(call: Call) -> Report:
     """Show or hide the agent's thoughts"""
     if (word := call.argument.lower()) not in ("on", "off", ""):

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ...journal.turn import Turn
 from ..report import Report
@@ -17,7 +17,13 @@ class Call:
     chat: "Chat"
     argument: str
     audience: Audience
+    is_rerun: bool = False  # Run All has come to it again, so it must start no engine and ask nobody
 
+
+# What Run All does with a command that it has seen before:
+# again    runs it                        choice    runs it with `is_rerun` set
+# shown    shows its old answer           session   returns to the session that it chose
+Rerun = Literal["again", "choice", "shown", "session"]
 
 Handler = Callable[[Call], Awaitable[Report | Turn]]
 Completer = Callable[["Chat"], Iterable[str]]
@@ -31,18 +37,24 @@ class Command:
     run: Handler
     waits: bool
     complete: Completer
+    rerun: Rerun
 
 
 COMMANDS: dict[str, Command] = {}
 
 
 def command(
-    name: str, arguments: str = "", *, waits: bool = False, complete: Completer = lambda chat: ()
+    name: str,
+    arguments: str = "",
+    *,
+    waits: bool = False,
+    complete: Completer = lambda chat: (),
+    rerun: Rerun = "again",
 ) -> Callable[[Handler], Handler]:
     """Add a command, whose docstring is its help. One that `waits` does not run in the middle of a turn."""
 
     def add(run: Handler) -> Handler:
-        COMMANDS[name] = Command(name, arguments, run.__doc__ or "", run, waits, complete)
+        COMMANDS[name] = Command(name, arguments, run.__doc__ or "", run, waits, complete, rerun)
         return run
 
     return add

@@ -95,7 +95,7 @@ def _function(value: Any) -> str:
 
 
 @describer(type)
-def _class(cls: type) -> str:
+def class_source(cls: type) -> str:
     try:
         return inspect.getsource(cls)
     except (OSError, TypeError):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+from ...masking import is_key_like, is_secret
 from .registry import describer, short
 
 _MOST_COLUMNS = 30
@@ -16,9 +17,14 @@ _BLOCKS = 10
 Columns = list[list[Any]]
 
 
-def _table(names: Sequence[Any], kinds: Sequence[Any], length: int, read: Callable[[int, int], Columns]) -> str:
-    """`read(start, stop)` gives those rows of the first columns, with None for what is missing."""
+def _table(names: Sequence[Any], kinds: Sequence[Any], length: int, read_raw: Callable[[int, int], Columns]) -> str:
+    """`read_raw(start, stop)` gives those rows of the first columns, with None for what is missing."""
     width = min(len(names), _MOST_COLUMNS)
+
+    def read(start: int, stop: int) -> Columns:
+        columns = zip(map(str, names), read_raw(start, stop), strict=False)
+        return [[_unless_secret(name, v) for v in values] if is_key_like(name) else values for name, values in columns]
+
     if length * width <= _MOST_CELLS:
         sample, scope = read(0, length), "Columns"
     else:
@@ -39,6 +45,10 @@ def _table(names: Sequence[Any], kinds: Sequence[Any], length: int, read: Callab
 
     shown = rows(0, length) if length <= 8 else [*rows(0, 5), "…", *rows(length - 2, length)]
     return "\n".join([*lines, "Rows:", *shown])
+
+
+def _unless_secret(column: str, value: Any) -> Any:
+    return "[masked]" if isinstance(value, str) and is_secret(column, value) else value
 
 
 def _statistics(values: list[Any], commonest: int) -> str:

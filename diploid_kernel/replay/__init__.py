@@ -1,0 +1,1 @@
+"""Recordings of turns, and their replay for as long as what the agent saw is still true."""

@@ -1,0 +1,84 @@
+"""Keeps a chat's conversation in step with the notebook, as its cells replay or are asked again.
+
+All of it is held back from the disk until a live turn needs it, so a replay adds nothing to the journal.
+"""
+
+from ..chat.chat import Chat
+from ..journal.state import lineage
+from ..journal.turn import Turn
+from ..rpc import Json
+from .recording import Recording
+from .staleness import REMEMBERED_ANSWERS
+
+
+class Position:
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self._shown: dict[str, tuple[Recording, str, Json]] = {}  # by slot, in the order first shown in this kernel
+
+    def is_newest(self, slot: str) -> bool:
+        state = self._chat.journal.state
+        return slot in state.slots and state.slots[slot].number == state.last_turn
+
+    def replayed(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
+        state = self._chat.journal.state
+        if known := state.recordings.get(recording.id):
+            state.return_to(known.session)
+        if not known or not self._is_behind_us(known):
+            self._rewind(slot)
+            self._adopt(slot, recording, prompt, options)
+        state.recordings[recording.id].is_current = True
+        self.shown(slot, recording, prompt, options)
+
+    def before_asking(self, slot: str, prompt: str) -> None:
+        """Asking again branches from just before the old turn, but a cell used as a chat box goes on."""
+        state = self._chat.journal.state
+        if (old := state.slots.get(slot)) and not (self.is_newest(slot) and (old.prompt != prompt or old.unfinished)):
+            state.return_to(old.session)
+            self._rewind(slot)
+
+    def shown(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
+        self._shown[slot] = recording, prompt, options
+
+    def recent_slots(self, turn: Turn) -> list[str]:
+        earlier = zip(range(REMEMBERED_ANSWERS), lineage(turn.parent), strict=False)
+        return list(dict.fromkeys(each.slot for _, each in earlier if each.slot))
+
+    def _is_behind_us(self, turn: Turn) -> bool:
+        return any(each.recording_id == turn.recording_id for each in lineage(self._chat.journal.state.session.head))
+
+    def _rewind(self, slot: str) -> None:
+        state = self._chat.journal.state
+        old = state.slots.get(slot) and next((t for t in lineage(state.session.head) if t.slot == slot), None)
+        if not old:
+            return
+        dropped = {turn.slot for turn in lineage(state.session.head, until=old)}
+        base, line = old.parent.number if old.parent else 0, state.session.line
+        self._chat.journal.append({"type": "session", "session": max(state.sessions) + 1, "base": base, "line": line})
+        for above, shown in self._shown.items():  # asked later, but standing above this cell
+            if above == slot:
+                break
+            if above in dropped:
+                self._adopt(above, *shown)
+
+    def _adopt(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
+        state = self._chat.journal.state
+        number = state.last_turn + 1
+        evidence = {name: getattr(recording, name) for name in ("inputs", "results", "binds", "error")}
+        events: list[Json] = [
+            {
+                "type": "prompt",
+                "session": state.session.number,
+                "text": prompt,
+                "slot": slot,
+                "options": options,
+                "adopted": True,
+            },
+            {"type": "sent", "engine": recording.engine, "link": "", "model": recording.model},
+            *recording.parts,
+            {"type": "evidence", **evidence},
+            {"type": "end", "stop_reason": recording.stop_reason},
+            {"type": "recorded", "id": recording.id},
+        ]
+        for event in events:
+            self._chat.journal.append({**event, "turn": number})

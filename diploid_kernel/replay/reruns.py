@@ -1,0 +1,63 @@
+"""What a command does when Run All comes to it again."""
+
+from contextlib import nullcontext
+
+from ..chat import commands
+from ..chat.chat import Chat
+from ..chat.commands.table import Command
+from ..chat.report import Report
+from ..chat.request import Audience, Request
+from ..errors import UsageError
+from ..journal.turn import Turn
+from .place import Place
+from .recording import Recording
+from .shelf import Shelf
+
+
+class Reruns:
+    def __init__(self, chat: Chat, shelf: Shelf) -> None:
+        self._chat, self._shelf = chat, shelf
+        self._sessions = {1: 1}  # a session's number in another chat's recording → its number here
+
+    async def run(
+        self, command: Command, request: Request, audience: Audience, key: str, place: Place
+    ) -> Turn | Report:
+        chat, shown = self._chat, self._shelf.shown.get(place.slot)
+        # Only the cell's last use counts, since one cell can be a chat box in which /new is typed twice.
+        known = (each for each in self._shelf.gather(place)[0] if each.slot == place.slot or each.key == key)
+        last = shown or next(known, None)
+        earlier = last if last and last.key == key and chat.settings.replay != "off" else None
+        # Running the cell once more in the same kernel is the way to ask for the real thing.
+        is_rerun = chat.settings.replay == "only" or bool(earlier and not shown)
+
+        if earlier and command.rerun == "session":
+            report = await self._return(earlier, request, audience)
+        elif is_rerun and command.rerun == "shown":
+            report = Report.from_json(earlier.report if earlier else [])
+            report.blocks.append(f"/{command.name} was not run again. To run it, run this cell once more.")
+        else:
+            with chat.journal.held() if is_rerun else nullcontext():
+                result = await commands.run(chat, request.text, audience, is_rerun=is_rerun)
+            if isinstance(result, Turn):
+                return result
+            report, earlier = result, earlier if is_rerun else None
+        recording = earlier or Recording(key, report=report.as_json(), session=chat.journal.state.session.line)
+        if not earlier:
+            self._shelf.seal(recording, place)
+        report.recording = self._shelf.keep(recording, place)
+        return report
+
+    async def _return(self, earlier: Recording, request: Request, audience: Audience) -> Report:
+        """To the session that the command chose the first time, or to one made like it in another chat."""
+        chat, state = self._chat, self._chat.journal.state
+        number = earlier.session if earlier.chat == chat.name else self._sessions.get(earlier.session)
+        if number is not None and number in state.sessions:
+            state.return_to(number)
+        else:
+            with chat.journal.held():
+                try:
+                    await commands.run(chat, request.text, audience)
+                except UsageError:  # it names a turn, a session or a file that only the other chat had
+                    await commands.run(chat, "/branch", audience)
+            self._sessions[earlier.session] = state.session.line
+        return Report.from_json(earlier.report)

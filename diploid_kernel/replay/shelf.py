@@ -1,0 +1,98 @@
+"""One chat's recordings: finds those of a place, remembers each slot's present answer, and keeps new ones."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from ..chat.chat import Chat
+from ..rpc import Json
+from .place import Place, Places, slot_of
+from .recording import Recording, Unreadable
+from .store import LocalStore, RecordFile, short_digest
+
+
+class Shelf:
+    def __init__(self, chat: Chat, places: Places, scope: str) -> None:
+        """`scope` is the chat's name, or empty for a notebook's own."""
+        self._chat, self._places, self._scope = chat, places, scope
+        self.shown: dict[str, Recording] = {}  # by slot, in this kernel, commands included
+        self._newest = 0.0
+        self._file: RecordFile | None = None
+
+    @cached_property
+    def at_opening(self) -> list[Recording]:
+        notebook = self._places.opened
+        return [each for cell in (notebook.cells if notebook else ()) for each in _readable(cell.recordings)]
+
+    @cached_property
+    def answers(self) -> dict[str, Recording]:
+        """Each slot's present answer: the saved one, until its cell runs."""
+        notebook, found = self._places.opened, {}
+        for cell in notebook.cells if notebook else ():
+            for index, recording in enumerate(_readable(cell.recordings)):
+                self._newest = max(self._newest, recording.at)
+                if recording.first and not recording.unusable and recording.scope == self._scope:
+                    found[slot_of(cell.id, index)] = recording
+        return found
+
+    def gather(self, place: Place) -> tuple[list[Recording], str]:
+        """The recordings that a cell has had, likeliest first, and what is wrong with any that it shows."""
+        file = self._record_file()
+        shared, problem = [], ""
+        for each in [*place.saved, *reversed(file.recordings(place.source) if file else [])]:
+            try:
+                shared.append(Recording.read(each))
+            except Unreadable as error:
+                problem = f"its recording {error}"
+        local = LocalStore(self._chat.folder, place.cell).recordings() if place.cell else []
+        own = sorted((each for each in _readable(local) if each.identity == self._identity), key=lambda each: -each.at)
+        newer = [each for each in own if each.at > place.saved_at and each.is_ours]
+        return list({each.id: each for each in (*newer, *shared, *own)}.values()), problem
+
+    def seal(self, recording: Recording, place: Place, old: Recording | None = None, saw: Iterable[str] = ()) -> None:
+        """Date and sign a new recording. `old` is its slot's earlier answer; `saw` are the slots before it."""
+        answers = self.answers
+        # Strictly later than every other answer, whatever the clocks of other machines said.
+        recording.at = round(max(time.time(), self._newest + 0.001), 3)
+        if not recording.report:
+            recording.first = old.first if old else recording.at
+            recording.since = old.since if old and old.answer == recording.answer else recording.at
+        recording.saw = " ".join(f"{s}:{answers[s].answer}" for s in saw if s in answers and s != place.slot)
+        recording.slot, recording.nth, recording.identity = place.slot, place.nth, self._identity
+        recording.chat, recording.scope = self._chat.name, self._scope
+        with suppress(OSError):  # unsigned, it only needs approval
+            recording.sign()
+
+    def keep(self, recording: Recording, place: Place) -> Json:
+        """This is what the place now shows."""
+        saved = recording.saved()
+        self.shown[place.slot] = recording
+        self._newest = max(self._newest, recording.at)
+        if place.cell:
+            LocalStore(self._chat.folder, place.cell).keep([saved])
+        if not recording.unusable:
+            self._places.answered(recording.answer)
+            if recording.first and place.cell:
+                self.answers[place.slot] = recording
+            if (file := self._record_file()) and self._chat.settings.replay != "only":
+                file.keep(place.source, saved)
+        return saved
+
+    @property
+    def _identity(self) -> str:
+        return short_digest(self._chat.settings.identity)[:8]
+
+    def _record_file(self) -> RecordFile | None:
+        if not (name := self._chat.settings.record):
+            return None
+        if not self._file or self._file.path != self._chat.folder / name:
+            self._file = RecordFile(self._chat.folder / name)
+        return self._file
+
+
+def _readable(saved: list[Any]) -> Iterator[Recording]:
+    for each in saved:
+        with suppress(Unreadable):
+            yield Recording.read(each)

@@ -1,0 +1,143 @@
+"""Where recordings are kept: in a notebook's outputs, in the local store, and in a file that the user names.
+
+It is used as the extension loads, so it treats recordings as plain JSON and imports little.
+"""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import ReplayError
+from ..home import home, open_private, private_folder
+
+MIME = "application/vnd.diploid.recording+json"
+_HEADER = {"format": "diploid-recordings", "version": 1}
+
+
+def short_digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def source_place(source: str, rank: int) -> str:
+    """Stands for a cell where ids do not last: its text, and how many cells before it have the same."""
+    return f"{short_digest(source)}:{rank}"
+
+
+@dataclass
+class SavedCell:
+    id: str
+    source: str
+    place: str
+    recordings: list[Any]
+
+
+@dataclass
+class SavedNotebook:
+    path: Path
+    cells: list[SavedCell]
+    modified: float
+
+    @classmethod
+    def read(cls, path: Path) -> "SavedNotebook | None":
+        cells: list[SavedCell] = []
+        ranks: Counter[str] = Counter()
+        try:
+            modified = path.stat().st_mtime
+            for cell in json.loads(path.read_bytes())["cells"]:
+                if cell["cell_type"] == "code":
+                    source = "".join(cell["source"]).strip()
+                    place = source_place(source, ranks[source])
+                    bundles = (output.get("data", ()) for output in cell.get("outputs", ()))
+                    recordings = [bundle[MIME] for bundle in bundles if MIME in bundle]
+                    cells.append(SavedCell(str(cell.get("id") or place), source, place, recordings))
+                    ranks[source] += 1
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None
+        return cls(path, cells, modified)
+
+    def again(self) -> "SavedNotebook":
+        """As it is on disk now, if it is still there."""
+        with suppress(OSError):
+            if self.path.stat().st_mtime != self.modified and (newer := self.read(self.path)):
+                return newer
+        return self
+
+    def keep_recordings(self, folder: Path) -> None:
+        for cell in self.cells:
+            if cell.recordings:
+                LocalStore(folder, cell.id).keep(cell.recordings)
+
+
+class LocalStore:
+    """Every recording that a cell has had. A save in the middle of Run All cannot empty it."""
+
+    def __init__(self, folder: Path, cell: str) -> None:
+        self._path = home() / "recordings" / f"{short_digest(str(folder), cell)}.jsonl"
+
+    def recordings(self) -> list[Any]:
+        with suppress(OSError):
+            return _parsed(self._path.read_bytes())
+        return []
+
+    def keep(self, recordings: list[Any]) -> None:
+        known = self.recordings()
+        if new := [recording for recording in recordings if recording not in known]:
+            with suppress(OSError):  # the output holds them too, and a full disk is the journal's to report
+                private_folder(self._path.parent)
+                with open(self._path, "ab", opener=open_private) as file:
+                    file.write(_lines(new))
+
+
+class RecordFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._size = -1
+        self._by_place: dict[str, list[Any]] = {}
+
+    def recordings(self, place: str) -> list[Any]:
+        self._refresh()
+        return self._by_place.get(place, [])
+
+    def keep(self, place: str, recording: Any) -> None:
+        if recording in self.recordings(place):
+            return
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                self._size += file.write(
+                    _lines([_HEADER] * (not self._size) + [{"place": place, "recording": recording}])
+                )
+        except OSError as error:
+            raise ReplayError(f"Cannot write {self.path}: {error.strerror}. Set record to another file.") from None
+        self._by_place.setdefault(place, []).append(recording)
+
+    def _refresh(self) -> None:
+        if (os.path.getsize(self.path) if self.path.is_file() else 0) == self._size:
+            return
+        content = self.path.read_bytes() if self.path.is_file() else b""
+        header, *entries = _parsed(content) or [None]
+        if content.strip() and header != _HEADER:
+            advice = "Set record to another file, or upgrade diploid-kernel if a newer one wrote it."
+            raise ReplayError(f"{self.path} is not a file of recordings, version {_HEADER['version']}. {advice}")
+        self._size, self._by_place = len(content), {}
+        for entry in entries:
+            if isinstance(entry, dict) and entry != _HEADER:
+                self._by_place.setdefault(str(entry.get("place")), []).append(entry.get("recording"))
+
+
+def _lines(values: list[Any]) -> bytes:
+    # Each starts a line of its own, even after a writer that died in the middle of one.
+    return "".join(f"\n{json.dumps(value, separators=(',', ':'))}" for value in values).encode()
+
+
+def _parsed(content: bytes) -> list[Any]:
+    values = []
+    for line in content.splitlines():
+        with suppress(ValueError, RecursionError):
+            values.append(json.loads(line))
+    return values

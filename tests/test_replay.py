@@ -1,0 +1,239 @@
+"""Restart & Run All, and editing cells, in a live notebook."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support.runs import RECORDING
+from support.scripted import call, do, events, journals, python, tool, write_settings
+
+
+def ask(words, *steps, options=""):
+    """A cell whose reply differs each time that the agent gives one."""
+    return f"%%agent {options}\n{words}\n{do(*steps, ('unique',))}"
+
+
+def answer(book, name):
+    return re.findall(r"answer-\w+", book.shown(name))
+
+
+def asked(scripted):
+    return [prompt.partition("\n")[0] for prompt in scripted.prompts]
+
+
+def stored():
+    return {path: path.read_bytes() for path in Path(os.environ["DIPLOID_HOME"]).rglob("*") if path.is_file()}
+
+
+def test_a_second_run_all_calls_no_agent_and_stores_nothing(new_book, scripted):
+    book = new_book(
+        data="items = [3, 1]",
+        model="%agent /model large",
+        sort=ask("sort @items", python("items.sort(); print(items); top = items[-1]"), options="-o reply"),
+        new="%agent /new",
+        typed=f"%%agent -o n --as int\n{do(tool(title='ls', status='completed'), ('say', '7'))}",
+        models="%agent /models",
+        status="%agent /status",
+    ).run_all()
+    first, messages, files = answer(book, "sort"), len(scripted.messages), stored()
+    book.run_all()
+    assert book.kernel.value("items, top, n, reply.replayed, reply.model") == "[1, 3] 3 7 True large"
+    assert answer(book, "sort") == first and re.search(
+        r"replayed from \d{4}-\d\d-\d\d · .* · large", book.shown("sort")
+    )
+    assert "1 tool call shown, not repeated" in book.shown("typed") and "large-fast" in book.shown("models")
+    assert "2 of 2" in book.shown("status") and len(scripted.messages) == messages and stored() == files
+
+    assert "large" in book.kernel.run("%agent next").markdown
+    assert "session/resume" in scripted.methods and "restarted" not in scripted.context
+
+
+def test_changed_data_asks_again_from_there_on_and_old_data_finds_its_recording(new_book, scripted):
+    book = new_book(before=ask("before"), data="x = 1", uses=ask("uses @x"), after=ask("after")).run_all()
+    first = answer(book, "after")
+    book.cells["data"] = "x = 2"
+    book.run_all()
+    assert asked(scripted) == ["before", "uses @x", "after", "uses @x", "after"]
+    assert "asked again&#58; &#64;x has changed" in book.shown("uses") and "answered differently" in book.shown("after")
+    sent = json.dumps(scripted.received("session/prompt")[3])
+    assert answer(book, "before")[0] in sent and first[0] not in sent
+    book.run_all()
+    book.cells["data"] = "x = 1"
+    book.run_all()
+    assert answer(book, "after") == first and len(scripted.prompts) == 5
+    book.kernel.run("%agent and now?")
+    assert first[0] in scripted.context and scripted.context.count("<user>") == 3
+
+
+@pytest.mark.parametrize(
+    ("step", "change", "reason"),
+    [
+        (call("inspect", name="x"), "x = 2", "x has changed"),
+        (python("y = f()"), "x = 2", "f has changed"),
+        (python("y = x"), "del x", "x is missing"),
+        (python("y = len(open('a.csv').read())"), "open('a.csv', 'w').write('b')", "file a.csv has changed"),
+        (tool(rawInput={"command": "cat a.csv"}), "open('a.csv', 'w').write('b')", "file a.csv has changed"),
+        (call("read_cells", executed=[3]), "# edited", "a cell that it read has changed"),
+        (python("y = 1"), "1/0", "an error that it never saw"),
+    ],
+)
+def test_what_makes_a_recording_stale(new_book, scripted, step, change, reason):
+    setup = "x = 1; open('a.csv', 'w').write('a')\ndef f(): return x"
+    book = new_book(setup=setup, change="pass", turn=ask("go", step)).run_all()
+    book.cells["change"] = change
+    assert reason in book.restart().run(*book.cells).markdown and len(scripted.prompts) == 2
+
+
+def test_a_step_with_other_output_hands_over_and_no_step_runs_twice(new_book, scripted, monkeypatch):
+    steps = "log.append(1)", "import os; log.append(2); print(os.environ['REGION'])", "log.append(3)"
+    monkeypatch.setenv("REGION", "north")
+    book = new_book(log="log = []", turn=ask("go", *map(python, steps))).run_all()
+    monkeypatch.setenv("REGION", "south")
+    for _ in range(2):
+        assert book.run_all().kernel.value("log") == "[1, 2, 3]" and len(scripted.prompts) == 2
+    assert "Do not run them again" in scripted.context and "log.append(2)" in scripted.context
+    assert "log.append(3)" not in scripted.context
+
+
+def test_addresses_timings_random_draws_and_files_it_wrote_are_not_compared(new_book, scripted):
+    steps = "object()", "%time x = 1", "import random; r = random.random()", "print(r)"
+    steps += "open('out.txt', 'w').write(str(r)); None", "text = open('out.txt').read()"
+    new_book(turn=ask("go", *map(python, steps), call("list_variables"), python("1/0"))).run_all().run_all().run_all()
+    assert len(scripted.prompts) == 1
+
+
+def test_an_applied_turn_and_a_fix_for_no_error_are_shown_and_not_run(new_book, scripted):
+    book = new_book(
+        data="x = [1]", grow=ask("grow", python("x.append(2)")), fails="1/0", fix=ask("fix", python("z = 1"))
+    )
+    book.restart().run("load", "data", "grow")
+    assert "already applied" in book.run("grow").markdown and book.kernel.value("x") == "[1, 2]"
+    book.run("fails", "fix")
+    assert "code not run" not in book.save().restart().run(*book.cells).markdown
+    book.cells["fails"] = "1/1"
+    assert "no longer occurs" in book.run_all().shown("fix") and book.kernel.value("'z' in dir()") == "False"
+    assert len(scripted.prompts) == 2
+
+
+def test_fresh_pin_off_and_only(new_book, scripted, monkeypatch):
+    book = new_book(data="x = 1", turn=ask("@x", python("y = x * 2; y"))).run_all()
+    book.cells |= {"data": "x = 5", "turn": book.cells["turn"].replace("%%agent", "%%agent --pin")}
+    assert "pinned, though" in book.run_all().shown("turn") and book.kernel.value("y") == "10"
+    book.cells["turn"] = book.cells["turn"].replace("--pin", "")
+    book.kernel.run("%agent /config replay only")
+    error = book.run("turn").error
+    assert error["ename"] == "ReplayError" and "@x has changed" in error["evalue"] and len(scripted.prompts) == 1
+    book.kernel.run("%agent /config replay off")
+    book.run("turn", "turn")
+    book.kernel.run("%agent /config replay auto")
+    book.cells["turn"] = book.cells["turn"].replace("%%agent", "%%agent --fresh")
+    book.run("turn")
+    assert len(scripted.prompts) == 4 and "answer-" not in scripted.context
+
+
+def test_each_occurrence_replays_its_own_answer(new_book, scripted):
+    loop = f"for _ in range(3):\n    %agent {do(('unique',))}"
+    book = new_book(one=ask("same"), two=ask("same"), loop=loop).run_all()
+    answers = [answer(book, name) for name in ("one", "two", "loop")]
+    book.run_all()
+    assert [answer(book, name) for name in ("one", "two", "loop")] == answers
+    assert len({each for found in answers for each in found}) == len(scripted.prompts) == 5
+
+
+def test_moved_deleted_inserted_and_copied_cells_and_a_new_name(new_book, scripted):
+    book = new_book(a=ask("a"), b=ask("b"), c=ask("c")).run_all()
+    book.cells = {name: book.cells.get(name) or ask("new") for name in ("load", "new", "c", "a")}
+    book.cells["copy"] = book.cells["a"]
+    book.path = book.path.rename(book.path.with_name("renamed.ipynb"))
+    book.run_all().run_all()
+    assert asked(scripted) == ["a", "b", "c", "new", "a"] and len(journals()) == 1
+    book.cells["c"] = ask("c, edited")
+    book.run_all().run_all().run_all()
+    assert asked(scripted)[5:] == ["c, edited", "a", "new", "a"]  # all that were first asked after it, until it settles
+    answers = re.findall(r"answer-\w+", json.dumps(events("text")))
+    assert answers[3] in json.dumps(scripted.received("session/prompt")[5])
+
+
+def test_editing_an_earlier_cell_branches_and_the_newest_is_a_chat_box(new_book, scripted):
+    book = new_book(a=ask("first"), b=ask("second"), box=ask("yes")).run_all()
+    for words in ("no", "yes"):
+        book.cells["box"] = ask(words)
+        book.run("box")
+    assert asked(scripted)[2:] == ["yes", "no", "yes"] and scripted.methods.count("session/new") == 1
+    book.cells["b"] = ask("second, edited")
+    assert "prompt or options have changed" in book.run("b").markdown
+    assert re.findall(r"<user>(.*)", scripted.context) == ["first"]
+
+
+def test_a_stale_cell_is_asked_in_the_session_that_it_belongs_to(new_book, scripted):
+    book = new_book(data="x = 1", a=ask("a"), b=ask("b @x"), new="%agent /new", c=ask("c")).run_all()
+    book.cells["data"] = "x = 2"
+    book.restart().run("load", "data", "a", "b")
+    assert re.findall(r"<user>(.*)", scripted.context) == ["a"]
+    book.run("new", "c")
+    assert "<user>" not in scripted.context
+
+
+def test_after_a_restart_the_agent_is_told_that_its_variables_are_gone(new_book, scripted):
+    book = new_book(a=ask("a", python("y = 1"))).run_all()
+    book.restart().run("load")
+    book.kernel.run("%agent and y?")
+    assert "variables are gone" in scripted.context
+
+
+def test_failed_and_masked_turns_are_not_replayed(new_book, scripted, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "canary-1234567")
+    book = new_book(masked=ask("a", python("t = 'canary-' '1234567'; u = 'canary-1234567'")))
+    book.cells["failed"] = ask("b", ("exit", 1, ""))
+    for _ in range(2):
+        book.restart().run(*book.cells)
+        book.save()
+    assert "was masked" in book.shown("masked") and "failed last time" in book.shown("failed")
+
+
+def test_an_object_that_cannot_be_digested_is_never_unchanged_in_silence(new_book):
+    book = new_book(data="import threading; lock = threading.Lock()", turn=ask("@lock")).run_all().run_all()
+    assert "lock is compared by its description only" in book.shown("turn")
+
+
+def test_a_save_in_the_middle_of_run_all_loses_nothing(new_book, scripted, monkeypatch, tmp_path):
+    book = new_book(a=ask("a"), b=ask("b")).run_all()
+    monkeypatch.setenv("DIPLOID_HOME", str(tmp_path / "colleague"))
+    book.restart().run("load")
+    book.runs.clear()
+    assert "answer-" not in book.save().path.read_text()
+    assert "replayed" in book.run_all().shown("b") and len(scripted.prompts) == 2
+
+
+def test_a_record_file_replays_a_stripped_notebook(new_book, scripted, monkeypatch, tmp_path, workplace):
+    write_settings("record: kept/replies.jsonl", workplace)
+    book = new_book(a=ask("same"), b=ask("same")).run_all()
+    first = answer(book, "b")
+    book.cells, book.runs = {str(number): source for number, source in enumerate(book.cells.values())}, {}
+    monkeypatch.setenv("DIPLOID_HOME", str(tmp_path / "colleague"))
+    assert answer(book.save().run_all(), "2") == first and len(scripted.prompts) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda recording: recording.update(version=2), "has version 2"),
+        (lambda recording: recording["parts"][0]["input"].update(code="y = 'tampered'"), "is damaged"),
+        (lambda recording: recording.update(parts=3), "is damaged"),
+    ],
+)
+def test_a_damaged_or_unknown_recording_never_replays(new_book, monkeypatch, tmp_path, change, message):
+    book = new_book(turn=ask("go", python("y = 1"))).run_all()
+    change(book.runs["turn"].bundles(RECORDING)[0])
+    monkeypatch.setenv("DIPLOID_HOME", str(tmp_path / "colleague"))
+    assert f"asked again&#58; its recording {message}" in book.save().run_all().shown("turn")
+    assert book.kernel.value("y") == "1" and len(events("prompt")) == 1
+
+
+def test_no_secret_is_in_the_saved_file(new_book, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "canary-1234567")
+    book = new_book(data="import os; key = os.environ['MY_API_KEY']")
+    book.cells["turn"] = ask("@key", python("print(key); key"), ("variable", "MY_API_KEY"))
+    assert "canary" not in book.run_all().run_all().path.read_text() and "replayed" in book.shown("turn")
