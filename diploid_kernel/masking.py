@@ -103,8 +103,11 @@ class Masker:
     def settled(self, text: str) -> int:
         """How much of the text cannot be part of a secret that later text completes."""
         # Tokens hold no space, apart from one prefix, so only the last two words matter.
-        last_words = text.rfind(" ", 0, max(text.rfind(" "), 0))
-        token = _UNFINISHED.search(text, max(last_words, len(text) - _LONGEST_TOKEN, 0))
+        rest = text
+        for secret in self._names:  # a token may start right after one
+            rest = rest.replace(secret, "]" * len(secret))
+        last_words = rest.rfind(" ", 0, max(rest.rfind(" "), 0))
+        token = _UNFINISHED.search(rest, max(last_words, len(text) - _LONGEST_TOKEN, 0))
         cut = token.start() if token else len(text)
         for secret in self._names:
             start = text.find(secret[0], max(len(text) - len(secret), 0), cut)

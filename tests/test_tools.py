@@ -74,6 +74,11 @@ plt.plot([1, 2]);"""
     assert "cell\n0     7" in after and "[image]" in after and "After." in after
 
 
+def test_a_call_never_overtakes_what_was_said_before_it(agent):
+    steps = [step for n in range(100) for step in (("say", "x" * 5000), tool(f"theirs-{n}"), call("list_variables"))]
+    assert [each.ours for each in agent.ask(do(*steps)).tool_calls] == [False, True] * 100
+
+
 def test_magics_and_await(trusting, kernel):
     steps = "%time y = 5", "!echo shell", "import asyncio\nawait asyncio.sleep(0.01, result=y)", "len?"
     answer = told(kernel, *map(python, steps))

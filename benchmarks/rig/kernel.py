@@ -16,12 +16,16 @@ class StrictKernel(Kernel):
         return run
 
 
-@contextmanager
-def running_kernel(*, load: bool = True) -> Iterator[Kernel]:
-    # Else each kernel warns, among the figures, that its loopback sockets are not encrypted.
+def quiet_kernels() -> None:
+    """Else each kernel warns, among the figures, that its loopback sockets are not encrypted."""
     profile = Path(os.environ["IPYTHONDIR"], "profile_default")
     profile.mkdir(parents=True, exist_ok=True)
     (profile / "ipython_kernel_config.py").write_text("c.IPKernelApp.log_level = 'ERROR'")
+
+
+@contextmanager
+def running_kernel(*, load: bool = True) -> Iterator[Kernel]:
+    quiet_kernels()
     kernel = StrictKernel(load=load)
     try:
         yield kernel

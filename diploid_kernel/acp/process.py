@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from . import watchdog
 
 LINE_LIMIT = 256 * 2**20
 _EXIT_GRACE = 1.0
+_CATCH_UP_TRIES = 100
 
 # Outside the kernel's process group, or an interrupt would kill the engine.
 _DETACHED: dict[str, Any] = {"start_new_session": True}
@@ -33,6 +35,7 @@ class EngineProcess:
         self._loop = asyncio.get_running_loop()
         self._receive = receive
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        self._is_reading = False
         self.log: deque[str] = deque(maxlen=12)
         self.exited: asyncio.Future[str] = self._loop.create_future()
 
@@ -60,6 +63,14 @@ class EngineProcess:
 
     def send(self, message: Json) -> None:
         self._outbox.put(encode(message))
+
+    async def catch_up(self) -> None:
+        """Return once all that it has written so far has been received, or soon if it never pauses."""
+        for _ in range(_CATCH_UP_TRIES):
+            if not self.running or not (_is_readable(self._child.stdout, 0) or self._is_reading):
+                break
+            await asyncio.sleep(0.0002)
+        await asyncio.sleep(0)
 
     async def stop(self) -> None:
         """Close its input, wait a moment, then let the watchdog end whatever is left."""
@@ -98,7 +109,7 @@ class EngineProcess:
         """All the whole lines that have arrived, together, so that a burst wakes the loop once."""
         pending = bytearray()
         with pipe:
-            while data := pipe.read(2**16):
+            while data := self._next_bytes(pipe):
                 whole, newline, rest = data.rpartition(b"\n")
                 if newline:
                     yield b"".join((pending, whole)).split(b"\n")
@@ -108,6 +119,12 @@ class EngineProcess:
                     self.log.append(f"(stopped: it sent a line of over {LINE_LIMIT >> 20} MB)")
                     return
         yield [bytes(pending)]
+
+    def _next_bytes(self, pipe: IO[bytes]) -> bytes:
+        if pipe is self._child.stdout:
+            self._is_reading = False
+            self._is_reading = _is_readable(pipe, None)
+        return pipe.read(2**16)
 
     def _supervise(self) -> None:
         # The pid, not the end of output: a grandchild can hold the pipes open.
@@ -121,6 +138,14 @@ class EngineProcess:
         if status < 0:
             ending = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         self._loop.call_soon_threadsafe(self.exited.set_result, ending)
+
+
+def _is_readable(pipe: IO[bytes] | None, milliseconds: int | None) -> bool:
+    if sys.platform == "win32" or not pipe or pipe.closed:  # Windows cannot poll a pipe
+        return False
+    poll = select.poll()
+    poll.register(pipe, select.POLLIN)
+    return bool(poll.poll(milliseconds))
 
 
 def _thread(target: Callable[..., None], *args: Any) -> threading.Thread:

@@ -94,6 +94,8 @@ class RunningTurn:
 
     async def call(self, name: str, arguments: Json) -> Result:
         """The agent has called one of our tools."""
+        if self._live:  # what it said before the call comes by another road, and must be shown first
+            await self._live.connection.process.catch_up()
         calling = asyncio.ensure_future(call_tool(self, name, arguments))
         await self._watch.off_the_clock(calling)
         return (

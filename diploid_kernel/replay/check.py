@@ -28,6 +28,7 @@ def check(path: Path) -> tuple[bool, str]:
     client = NotebookClient(
         notebook,
         kernel_name=wanted if wanted in find_kernel_specs() else "python3",
+        extra_arguments=["--IPKernelApp.log_level=ERROR"],
         resources={"metadata": {"path": str(path.resolve().parent)}},
         on_cell_start=lambda cell, cell_index: reached.append(cell_index),
     )

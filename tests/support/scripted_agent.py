@@ -20,6 +20,7 @@ from pathlib import Path
 parser = argparse.ArgumentParser()
 parser.add_argument("--log")
 parser.add_argument("--offer", default="resume,load,fork,close,models,modes,image")
+parser.add_argument("--replies", help="a JSON file of steps, by the words that a prompt starts with")
 parser.add_argument("--fault", default="")
 parser.add_argument("--name", default="scripted")
 FLAGS = parser.parse_args()
@@ -167,6 +168,9 @@ class Script:
         send(method="$/cancel_request", params={"requestId": number})
         self.say(f"error {answers[number].get()['error']['code']}")
 
+    def quietly(self, name, arguments):
+        assert not mcp("tools/call", {"name": name, "arguments": arguments})["result"]["isError"]
+
     def call(self, name, arguments=None):
         """Call one of the kernel's tools, and say the result's text."""
         request = {"name": name, "arguments": arguments or {}}
@@ -183,6 +187,9 @@ class Script:
 
     def run(self, prompt):
         last_line = prompt.strip().splitlines()[-1]
+        for start, steps in json.loads(Path(FLAGS.replies).read_text()).items() if FLAGS.replies else ():
+            if prompt.startswith(start):
+                last_line = f"do {json.dumps(steps)}"
         if corrections:
             self.say(corrections.pop(0))
         elif not last_line.startswith("do ["):
