@@ -141,10 +141,13 @@ class MaskedStream:
 
 def current_masker(extra: Mapping[str, str] | None = None) -> Masker:
     """A masker for the environment as it is now, and for `extra` variables."""
-    return _masker((*os.environ.items(), *(extra or {}).items()))
+    # Decoding the environment would be the largest cost of a turn, so its stored form is the cache's key.
+    return _masker(tuple(getattr(os.environ, "_data", os.environ).items()), tuple((extra or {}).items()))
 
 
-_masker = lru_cache(maxsize=4)(Masker)
+@lru_cache(maxsize=4)
+def _masker(environment: object, extra: tuple[tuple[str, str], ...]) -> Masker:
+    return Masker((*os.environ.items(), *extra))
 
 
 def _labelled_secret(text: str, name_end: int) -> tuple[int, int] | None:

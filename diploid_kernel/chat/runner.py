@@ -27,14 +27,20 @@ class Runner:
     def __init__(self, chat: "Chat", audience: Audience, masker: Callable[[], Masker]) -> None:
         self._chat, self._audience, self.masker = chat, audience, masker
         self.evidence = Evidence(chat.workspace, chat.folder, masker)
+        self._is_noting = False
+
+    @property
+    def has_evidence(self) -> bool:
+        return bool(self._is_noting or self.evidence.steps or self.evidence.error)
 
     async def do(self, work: Callable[[], T]) -> T:
-        """Anything that touches the user's objects goes through here, or through `later`."""
+        """Anything that touches the user's objects goes through here, or through `note_later`."""
         self._audience.run(job := Job(lambda _: work()))
         return await asyncio.wrap_future(job.outcome)
 
-    def later(self, work: Callable[[], object]) -> None:
-        """While the agent thinks, and before any job that follows."""
+    def note_later(self, work: Callable[[], object]) -> None:
+        """Take digests while the agent thinks, and before any job that follows."""
+        self._is_noting = True
         self._audience.run(Job(lambda _: work()))
 
     async def run(self, tool: Tool, arguments: dict[str, Any]) -> Result:
@@ -54,7 +60,7 @@ class Runner:
         result = outcome.result()
         result.stopped = bool(job.stop_reason)
         if result.reads:
-            self.later(lambda: self.evidence.note(result.reads))
+            self.note_later(lambda: self.evidence.note(result.reads))
         return result
 
     def _work(self, tool: Tool, arguments: dict[str, Any], job: Job[Result]) -> Result:

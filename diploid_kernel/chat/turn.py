@@ -135,14 +135,14 @@ class RunningTurn:
         self._recorder.write()
         self._live, self._watch.counting = attachment.live, True
         if briefing.attached.mentions and not self._request.replayed:
-            self.runner.later(lambda: evidence.note_mentions(briefing.attached.mentions))
+            self.runner.note_later(lambda: evidence.note_mentions(briefing.attached.mentions))
         outcome = await self._prompt(blocks)
         if warning := chat.engines.unused_tools_warning(attachment):
             self.notice(warning)
         if self._request.output:
             outcome = await self._insist(self._request.output, outcome)
         calls = list(self.turn.calls.values())
-        if calls or briefing.attached.mentions or evidence.error:
+        if self.runner.has_evidence or any(not call.ours for call in calls):
             concluding = asyncio.ensure_future(self.runner.do(lambda: evidence.conclude(calls)))
             await self._watch.off_the_clock(concluding)
             if not concluding.done() or concluding.cancelled():

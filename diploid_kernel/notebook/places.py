@@ -45,12 +45,14 @@ class NotebookPlaces:
     def _identify(self, cell_id: str, source: str) -> SavedCell:
         self._saved = self._saved and self._saved.again()
         cells = self._saved.cells if self._saved else []
-        if found := next((cell for cell in cells if cell.id == cell_id), None):
+        if self._saved and (found := self._saved.by_id.get(cell_id)):
+            if found.source == source:
+                return found
             rank = sum(cell.source == source for cell in cells[: cells.index(found)])
             return SavedCell(cell_id, source, source_place(source, rank), found.recordings)
         known = self._cells.get(cell_id)
         if not known or known.source != source:
-            if known or any(cell.id == self._notebook.loading_cell for cell in cells):
+            if known or (self._saved and self._notebook.loading_cell in self._saved.by_id):
                 rank = sum(cell.source == source for cell in (*cells, *self._cells.values()))
                 known = SavedCell(known.id if known else cell_id, source, source_place(source, rank), [])
             else:  # the file has other ids than the page, or none

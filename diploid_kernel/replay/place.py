@@ -1,6 +1,7 @@
 """Where a request stands: which cell, and which of the requests that the cell makes."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 from .store import SavedNotebook, short_digest
@@ -15,7 +16,7 @@ class Place:
     saved: list[Any] = field(default_factory=list)  # the recordings in its outputs, as the notebook was saved
     saved_at: float = 0
 
-    @property
+    @cached_property
     def slot(self) -> str:
         return slot_of(self.cell or self.source, self.index)
 

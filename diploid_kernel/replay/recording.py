@@ -134,20 +134,23 @@ class Recording:
         return hashlib.sha256(json.dumps(self._content(), sort_keys=True).encode()).hexdigest()
 
     def _content(self) -> Json:
-        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "signature"}
+        values = {name: getattr(self, name) for name in _TYPES if name != "signature"}
         # A browser saves 1.0 as 1, which must not change the checksum.
         return {name: int(v) if isinstance(v, float) and v.is_integer() else v for name, v in values.items() if v}
 
     def _check(self) -> None:
-        for each in fields(self):
-            expected: Any = int | float if each.type is float else get_origin(each.type) or each.type
-            if not isinstance(getattr(self, each.name), expected):
-                raise TypeError
+        if not all(isinstance(getattr(self, name), expected) for name, expected in _TYPES.items()):
+            raise TypeError
         "".join((*self.inputs.values(), *self.results.values(), *self.binds))
         check_parts(self.parts)
         for block in self.report:
             "".join(text for row in block for text in row)
         datetime.fromtimestamp(self.at)
+
+
+_TYPES: dict[str, Any] = {
+    each.name: int | float if each.type is float else get_origin(each.type) or each.type for each in fields(Recording)
+}
 
 
 def _flaw(turn: Turn, *, typed: bool) -> str:

@@ -19,6 +19,7 @@ class Shelf:
         self._chat, self._places, self._scope = chat, places, scope
         self.shown: dict[str, Recording] = {}  # by slot, in this kernel, commands included
         self._newest = 0.0
+        self._in_store: list[Any] = []  # for the cell that was gathered last
         self._file: RecordFile | None = None
 
     @cached_property
@@ -47,7 +48,9 @@ class Shelf:
             except Unreadable as error:
                 problem = f"its recording {error}"
         local = LocalStore(self._chat.folder, place.cell).recordings() if place.cell else []
-        own = sorted((each for each in _readable(local) if each.identity == self._identity), key=lambda each: -each.at)
+        self._in_store = local
+        others = _readable([each for each in local if each not in place.saved])
+        own = sorted((each for each in others if each.identity == self._identity), key=lambda each: -each.at)
         newer = [each for each in own if each.at > place.saved_at and each.is_ours]
         return list({each.id: each for each in (*newer, *shared, *own)}.values()), problem
 
@@ -70,7 +73,7 @@ class Shelf:
         saved = recording.saved()
         self.shown[place.slot] = recording
         self._newest = max(self._newest, recording.at)
-        if place.cell:
+        if place.cell and saved not in self._in_store:
             LocalStore(self._chat.folder, place.cell).keep([saved])
         if not recording.unusable:
             self._places.answered(recording.answer)

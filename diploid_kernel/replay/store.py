@@ -9,6 +9,7 @@ import os
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,10 @@ class SavedNotebook:
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
         return cls(path, cells, modified)
+
+    @cached_property
+    def by_id(self) -> dict[str, SavedCell]:
+        return {cell.id: cell for cell in self.cells}
 
     def again(self) -> "SavedNotebook":
         """As it is on disk now, if it is still there."""
