@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# In a container everyone is root, which Jupyter refuses unless told.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 
 run: .venv/.run  ## Open JupyterLab on the quickstart notebook
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/diploid lab notebooks/quickstart.ipynb $(ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/diploid lab notebooks/quickstart.ipynb $(AS_ROOT) $(ARGS)
 
 test: .venv/.dev  ## Run the tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)

@@ -23,6 +23,7 @@ def samples(middle):
     from matplotlib.figure import Figure
     from PIL import Image
     from sklearn.linear_model import LinearRegression
+    from sklearn.model_selection import GridSearchCV
 
     numbers = [*range(5000), middle, *range(5000)]
     texts = [None if n == 7 else f"é{n}" for n in numbers]
@@ -45,6 +46,7 @@ def samples(middle):
         xr.Dataset({"v": ("x", numbers)}),
         LinearRegression().fit([[0], [1]], [0, middle]),
         dataclasses.make_dataclass("Row", ["day"])(datetime.date(2024, 1, middle)),
+        GridSearchCV(LinearRegression(), {}, cv=2).fit([[0], [1], [2], [3]], [0, 5, middle, 9]),
         Image.new("L", (9, 9), middle),
         figure,
         lambda: middle,

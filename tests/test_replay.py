@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -76,11 +77,12 @@ def test_changed_data_asks_again_from_there_on_and_old_data_finds_its_recording(
         (python("y = len(open('a.csv').read())"), "open('a.csv', 'w').write('b')", "file a.csv has changed"),
         (tool(rawInput={"command": "cat a.csv"}), "open('a.csv', 'w').write('b')", "file a.csv has changed"),
         (call("read_cells", executed=[3]), "# edited", "a cell that it read has changed"),
+        (python("y = len(open(P).read())"), "open('a.csv', 'w').write('b')", "file a.csv has changed"),
         (python("y = 1"), "1/0", "an error that it never saw"),
     ],
 )
 def test_what_makes_a_recording_stale(new_book, scripted, step, change, reason):
-    setup = "x = 1; open('a.csv', 'w').write('a')\ndef f(): return x"
+    setup = "x = 1; P = 'a.csv'; open('a.csv', 'w').write('a')\ndef f(): return x"
     book = new_book(setup=setup, change="pass", turn=ask("go", step)).run_all()
     book.cells["change"] = change
     assert reason in book.restart().run(*book.cells).markdown and len(scripted.prompts) == 2
@@ -99,6 +101,7 @@ def test_a_step_with_other_output_hands_over_and_no_step_runs_twice(new_book, sc
 
 def test_addresses_timings_random_draws_and_files_it_wrote_are_not_compared(new_book, scripted):
     steps = "object()", "%time x = 1", "import random; r = random.random()", "print(r)"
+    steps += "set('abcdef')", "import time; time.time()", "import numpy; numpy.random.default_rng().random()"
     steps += "open('out.txt', 'w').write(str(r)); None", "text = open('out.txt').read()"
     new_book(turn=ask("go", *map(python, steps), call("list_variables"), python("1/0"))).run_all().run_all().run_all()
     assert len(scripted.prompts) == 1
@@ -115,6 +118,44 @@ def test_an_applied_turn_and_a_fix_for_no_error_are_shown_and_not_run(new_book, 
     book.cells["fails"] = "1/1"
     assert "no longer occurs" in book.run_all().shown("fix") and book.kernel.value("'z' in dir()") == "False"
     assert len(scripted.prompts) == 2
+
+
+def test_a_turn_that_only_followed_an_error_still_runs_without_it(new_book, scripted):
+    book = new_book(data="x = [1, 2]", typo="prnt(1)", turn=ask("sum @x", python("total = sum(x)")))
+    book.restart().run(*book.cells)
+    book.cells["typo"] = "print(1)"
+    assert book.save().run_all().kernel.value("total") == "3" and len(scripted.prompts) == 1
+
+
+def test_sorted_data_upstream_is_not_taken_for_an_applied_turn(new_book):
+    book = new_book(data="x = [2, 1]; top = 0", turn=ask("go", python("x.sort(); top = x[-1]"))).run_all()
+    book.cells["data"] = "x = [1, 2]; top = 0"
+    assert book.run_all().kernel.value("top") == "2"
+
+
+def test_a_failed_step_binds_nothing(new_book):
+    book = new_book(data="rate = 1", turn=ask("go", python("nope; rate = 5"), python("y = rate"))).run_all()
+    book.cells["data"] = "rate = 7"
+    assert "rate has changed" in book.run_all().shown("turn")
+
+
+def test_what_an_earlier_step_changed_is_checked_when_it_is_read(new_book, scripted):
+    data = "import matplotlib.pyplot as plt; fig, ax = plt.subplots(); d = [1, 0]\ndef size(): return len(d)"
+    steps = map(python, ("ax.set_title('t');", "fig", "d = d[:1]", "n = size()"))
+    book = new_book(data=data, turn=ask("go", *steps, options="-o r"), then=ask("about @r")).run_all().run_all()
+    assert len(scripted.prompts) == 2
+    book.cells["data"] += " + 1"
+    assert "size has changed" in book.run_all().shown("turn")
+
+
+def test_a_copy_of_the_notebook_does_not_answer_for_the_original(new_book):
+    book = new_book(turn=ask("go")).run_all()
+    first, original = answer(book, "turn"), book.path
+    book.path = Path(shutil.copy(original, original.with_name("copy.ipynb")))
+    book.restart().run("load")
+    book.kernel.run(ask("go", options="--fresh"), cell="turn")
+    book.path = original
+    assert answer(book.run_all(), "turn") == first
 
 
 def test_fresh_pin_off_and_only(new_book, scripted, monkeypatch):

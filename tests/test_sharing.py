@@ -111,6 +111,11 @@ def test_diploid_replay_passes_or_names_the_cell_and_the_change(shared, scripted
     assert shared.read_text() == content and scripted.messages == []
 
 
+def test_two_notebooks_that_cannot_be_told_apart_raise(shared):
+    Path("twin.ipynb").write_text(shared.read_text().replace("Plotted.", "Drawn."))
+    assert "begin alike" in run("jupyter", "execute", "copy.ipynb", "twin.ipynb").stderr
+
+
 def test_the_html_export_shows_every_reply_call_and_plot(shared):
     page = run("jupyter", "nbconvert", "--to", "html", "--stdout", "--no-input", "copy.ipynb").stdout
     assert all(words in page for words in ("Cleaning.", "Read notes", "dropna", "<table", "Plotted.", "image/png"))

@@ -143,7 +143,7 @@ class RunningTurn:
             outcome = await self._insist(self._request.output, outcome)
         calls = list(self.turn.calls.values())
         if self.runner.has_evidence or any(not call.ours for call in calls):
-            concluding = asyncio.ensure_future(self.runner.do(lambda: evidence.conclude(calls)))
+            concluding = asyncio.ensure_future(self.runner.do(lambda: evidence.conclude(self._request.text, calls)))
             await self._watch.off_the_clock(concluding)
             if not concluding.done() or concluding.cancelled():
                 return replace(outcome, stop_reason="cancelled")  # a recording without evidence would never go stale

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..rpc import Json
 
+EVIDENCE = ("inputs", "results", "binds", "error", "fixes")
 UNFINISHED = ("cancelled", "interrupted", "error", "timeout", "max_tokens", "max_turn_requests")
 
 
@@ -147,7 +148,7 @@ class Turn:
             case "usage":
                 _update(self.usage, event)
             case "evidence":
-                self.evidence = {name: event[name] for name in ("inputs", "results", "binds", "error")}
+                self.evidence = {name: event[name] for name in EVIDENCE if name in event}
             case "sent":
                 self.sent = True
                 self.engine, self.link, self.model = event["engine"], event["link"], event.get("model")

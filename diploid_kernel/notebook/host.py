@@ -3,13 +3,14 @@
 import os
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 
+from ..errors import ReplayError
 from ..replay.store import SavedNotebook
 
 if TYPE_CHECKING:
@@ -28,7 +29,9 @@ class Notebook:
         named = os.environ.get("DIPLOID_NOTEBOOK") or shell.user_ns.get("__vsc_ipynb_file__")
         hints = [named] if named else [os.environ.get("JPY_SESSION_NAME", "")] if kernel_of(shell) else []
         self._is_settled = bool(named) or not self._is_batch
-        self._candidates = _read(hints if self._is_settled else [*hints, *_runner_arguments()])
+        arguments = [] if self._is_settled else _runner_arguments()
+        # nbconvert names the notebook, but any runner can also inherit the name of one that started it.
+        self._candidates = _read([hint for hint in hints if hint in arguments] or [*hints, *arguments])
         self.opened = self._candidates[0] if self._candidates and self._is_settled else None
         self.folder = self.opened.path.parent if self.opened else Path.cwd()
         if self.opened and not self._is_batch:
@@ -41,7 +44,6 @@ class Notebook:
     def settle(self) -> "Notebook":
         """A batch runner does not say which file it runs. It is the one with the cells that have run so far."""
         if not self._is_settled:
-            self._is_settled = True
             history = self._shell.history_manager.input_hist_raw if self._shell.history_manager else []
             ran, running = {source.strip() for source in history if source}, running_source(self._shell).strip()
 
@@ -50,10 +52,17 @@ class Notebook:
                 return any(cell.recordings for cell in notebook.cells), len(ran & sources)
 
             likely = [each for each in self._candidates if any(cell.source == running for cell in each.cells)]
-            if not likely and not request(self._shell)["content"].get("allow_stdin"):
+            is_guess = not likely
+            if is_guess and not request(self._shell)["content"].get("allow_stdin"):
                 nearby = _read([str(path) for path in islice(self.folder.glob("*.ipynb"), _MOST_GUESSES)])
                 likely = [each for each in nearby if likeness(each)[1] == len(ran)]
-            self.opened = max(likely, key=likeness, default=None)
+            best = max(map(likeness, likely), default=None)
+            tied = [each for each in likely if likeness(each) == best]
+            is_ambiguous = len({repr([cell.recordings for cell in each.cells]) for each in tied}) > 1
+            if is_ambiguous and not is_guess:
+                names = " and ".join(each.path.name for each in tied)
+                raise ReplayError(f"{names} begin alike, and the runner does not say which this is. Run one at a time.")
+            self._is_settled, self.opened = True, tied[0] if tied and not is_ambiguous else None
             self.folder = self.opened.path.parent if self.opened else self.folder
         return self
 
@@ -70,7 +79,8 @@ def _runner_arguments() -> list[str]:
 
     with suppress(psutil.Error):
         runner = psutil.Process(os.getppid())
-        return [os.path.join(runner.cwd(), word) for word in runner.cmdline() if word.endswith(".ipynb")]
+        words = (word for before, word in pairwise(runner.cmdline()) if before != "--output")
+        return [os.path.join(runner.cwd(), word) for word in words if word.endswith(".ipynb")]
     return []
 
 

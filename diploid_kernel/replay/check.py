@@ -21,7 +21,7 @@ def check(path: Path) -> tuple[bool, str]:
 
     try:
         notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+    except (OSError, ValueError, AttributeError, AssertionError, nbformat.ValidationError) as error:
         return False, f"{path}: not a notebook that can be read: {one_line(str(error))}"
     wanted = notebook.metadata.get("kernelspec", {}).get("name")
     reached: list[int] = []

@@ -24,7 +24,7 @@ def replaying_cells(turns: list[Turn]) -> list[Json]:
         if recording.unusable or "[masked" in turn.prompt:
             cells.append(_cell("markdown", transcript([turn])))
             continue
-        wanted = {label.removeprefix("variable ").removeprefix("@") for label in recording.inputs}
+        wanted = {label.rpartition("variable ")[2].removeprefix("@") for label in recording.inputs}
         if needs := sorted(name for name in wanted - made if not name.startswith("cell ")):
             cells.append(
                 _cell("markdown", literal(f"The next cell replays if these are as they were: {', '.join(needs)}."))

@@ -13,9 +13,9 @@ from ..journal.turn import Turn
 from ..rpc import Json
 from ..tools.tool import SERVER_NAME, ToolError
 from ..wording import clip, count
-from ..workspace.evidence import comparable
+from ..workspace.sameness import comparable
 from .recording import Recording
-from .staleness import Verdict
+from .staleness import Verdict, changed_later
 
 
 async def approve(recording: Recording, others: list[Recording], chat: Chat, audience: Audience) -> None:
@@ -66,11 +66,13 @@ async def play(
             turn.stop_reason = "cancelled"
             raise ReplayError(f"The replay stopped at step {len(runner.evidence.steps)}. {result.text[-200:]}")
         is_different = "check" in part and result.check not in (None, part["check"])
-        if is_different or (result.failed and part.get("status") != "failed"):
-            reason = f"step {len(runner.evidence.steps)} now gives other output"
-            if not pinned:
-                return Verdict(reason, diff(comparable(part.get("outputs", [])), comparable(result.outputs)))
-            verdict.remarks.append(reason)
+        reason = changed_later(recording, runner.evidence)
+        if not reason and (is_different or (result.failed and part.get("status") != "failed")):
+            reason = f"step {len(runner.evidence.steps)} now gives other output (--pin keeps the recording)"
+        if reason and not pinned:
+            old, new = (comparable(part["input"]["code"], each) for each in (part.get("outputs", []), result.outputs))
+            return Verdict(reason, diff(old, new))
+        verdict.remarks += [reason.partition(" (")[0]] * bool(reason)
 
     shown_only = [call for call in turn.calls.values() if not call.code and not (call.ours and call.kind == "read")]
     turn.remarks = [

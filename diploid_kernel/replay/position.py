@@ -5,7 +5,7 @@ All of it is held back from the disk until a live turn needs it, so a replay add
 
 from ..chat.chat import Chat
 from ..journal.state import lineage
-from ..journal.turn import Turn
+from ..journal.turn import EVIDENCE, Turn
 from ..rpc import Json
 from .recording import Recording
 from .staleness import REMEMBERED_ANSWERS
@@ -64,7 +64,7 @@ class Position:
     def _adopt(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
         state = self._chat.journal.state
         number = state.last_turn + 1
-        evidence = {name: getattr(recording, name) for name in ("inputs", "results", "binds", "error")}
+        evidence = {name: getattr(recording, name) for name in EVIDENCE}
         events: list[Json] = [
             {
                 "type": "prompt",

@@ -59,6 +59,7 @@ class Recording:
     results: dict[str, str] = field(default_factory=dict)
     binds: list[str] = field(default_factory=list)
     error: str = ""
+    fixes: bool = False
     saw: str = ""
     report: list[Any] = field(default_factory=list)
     session: int = 0

@@ -101,7 +101,9 @@ class Replayer:
                 turn.value = request.output and request.output.read(recording.text)
             except ValueError as error:
                 return Verdict("its value no longer fits the type", str(error))
-            return judge(recording, evidence, chat.workspace.namespace if chat.workspace else {}, pinned=request.pin)
+            shown = self._shelf.shown.get(attempt.place.slot)
+            ran_here = bool(shown and shown.id == recording.id)
+            return judge(recording, evidence, pinned=request.pin, ran_here=ran_here)
 
         verdict = await attempt.runner.do(check)
         if verdict.stale or request.pin:
@@ -123,7 +125,7 @@ class Replayer:
         if chat.settings.replay == "only":
             reason = verdict.stale or ("it has --fresh" if attempt.request.fresh else "it has no recording")
             cause = f"Cannot replay {attempt.prompt[:60]!r}: {reason}."
-            advice = "Replay is set to `only`, so no agent is asked. Run it with an agent, and save it."
+            advice = "Replay is `only`, so no agent is asked. Restore its inputs, or run it with an agent and save it."
             raise ReplayError("\n".join(filter(None, (cause, verdict.diff, advice))))
         if attempt.request.is_command:
             await commands.require_theirs(chat, attempt.request.text, attempt.audience)

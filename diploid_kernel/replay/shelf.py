@@ -42,7 +42,10 @@ class Shelf:
         """The recordings that a cell has had, likeliest first, and what is wrong with any that it shows."""
         file = self._record_file()
         shared, problem = [], ""
-        for each in [*place.saved, *reversed(file.recordings(place.source) if file else [])]:
+        from_file = file.recordings(place.source) if file else []
+        if file and file.is_damaged and not from_file and not place.saved:
+            problem = f"{file.path.name} has a damaged line"
+        for each in [*place.saved, *reversed(from_file)]:
             try:
                 shared.append(Recording.read(each))
             except Unreadable as error:
@@ -50,8 +53,8 @@ class Shelf:
         local = LocalStore(self._chat.folder, place.cell).recordings() if place.cell else []
         self._in_store = local
         others = _readable([each for each in local if each not in place.saved])
-        own = sorted((each for each in others if each.identity == self._identity), key=lambda each: -each.at)
-        newer = [each for each in own if each.at > place.saved_at and each.is_ours]
+        own = sorted((each for each in others if each.identity == self._identity), key=self._rank)
+        newer = [each for each in own if each.at > place.saved_at and each.chat == self._chat.name]
         return list({each.id: each for each in (*newer, *shared, *own)}.values()), problem
 
     def seal(self, recording: Recording, place: Place, old: Recording | None = None, saw: Iterable[str] = ()) -> None:
@@ -82,6 +85,10 @@ class Shelf:
             if (file := self._record_file()) and self._chat.settings.replay != "only":
                 file.keep(place.source, saved)
         return saved
+
+    def _rank(self, recording: Recording) -> tuple[bool, float]:
+        """A copy of a notebook shares its cells' ids, but not its chat."""
+        return recording.chat != self._chat.name, -recording.at
 
     @property
     def _identity(self) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..workspace.evidence import MISSING, Evidence, is_vague
+from ..workspace.digests import VAGUE
+from ..workspace.evidence import LATER, MISSING, Evidence
 from .recording import Recording
 
 REMEMBERED_ANSWERS = 20
@@ -27,21 +28,27 @@ def changed_conversation(recording: Recording, answers: Mapping[str, Recording],
     return ""
 
 
-def judge(recording: Recording, evidence: Evidence, namespace: Mapping[str, object], *, pinned: bool) -> Verdict:
+def judge(recording: Recording, evidence: Evidence, *, pinned: bool, ran_here: bool) -> Verdict:
     """On the caller's thread. `evidence` already holds the prompt's mentions as they are now."""
-    if recording.error and not evidence.error and not pinned:
-        return Verdict(skip="the error that it fixed no longer occurs")
-    evidence.note(label for label in recording.inputs if not label.startswith("@"))
-    labels = [*recording.inputs, *(label for label in evidence.inputs if label.startswith("@"))]
+    recorded = {label: found for label, found in recording.inputs.items() if not label.startswith(LATER)}
+    evidence.note(label for label in recorded if not label.startswith("@"))
+    labels = [*recorded, *(label for label in evidence.inputs if label.startswith("@"))]
     now = {label: evidence.inputs.get(label, MISSING) for label in labels}
-    changed = [label for label, found in now.items() if found != recording.inputs.get(label, MISSING)]
-    remarks = [f"{_name(label)} is compared by its description only" for label, found in now.items() if is_vague(found)]
+    changed = [label for label, found in now.items() if found != recorded.get(label, MISSING)]
+    vague = [label for label, found in now.items() if found.startswith(VAGUE)]
+    remarks = [f"{_name(label)} is compared by its description only" for label in vague]
 
-    is_applied = now == recording.inputs | recording.results or (
-        pinned and all(now.get(label) == found for label, found in recording.results.items())
-    )
-    if recording.results and is_applied and all(name in namespace for name in recording.binds):
+    def has_result(label: str) -> bool:
+        if label in now:
+            return now[label] == recording.results[label]
+        # A later cell may have reused one of its other names, such as `fig`.
+        return _name(label) in evidence.namespace if ran_here else evidence.now(label) == recording.results[label]
+
+    may_be_applied = changed and recording.results and (pinned or {*changed} <= recording.results.keys())
+    if may_be_applied and all(map(has_result, recording.results)):
         return Verdict(skip="it is already applied", remarks=remarks)
+    if recording.fixes and not evidence.error and not pinned and not any(label[0] == "@" for label in changed):
+        return Verdict(skip="the error that it fixed no longer occurs")
     reason = ""
     if changed:
         is_gone = now[changed[0]] == MISSING and not changed[0].startswith("cell ")
@@ -50,8 +57,16 @@ def judge(recording: Recording, evidence: Evidence, namespace: Mapping[str, obje
         reason = "the cell before failed with an error that it never saw"
     if pinned:
         return Verdict(remarks=[*remarks, f"pinned, though {reason}" if reason else "pinned"])
-    lines = (f"- {label}: {recording.inputs.get(label, MISSING)}\n+ {label}: {now[label]}" for label in changed)
+    lines = (f"- {label}: {recorded.get(label, MISSING)}\n+ {label}: {now[label]}" for label in changed)
     return Verdict(reason, "\n".join(lines), remarks=remarks)
+
+
+def changed_later(recording: Recording, evidence: Evidence) -> str:
+    """For the inputs that could not be checked until the steps before them had run."""
+    for label, recorded in recording.inputs.items():
+        if label.startswith(LATER) and evidence.inputs.get(label, recorded) != recorded:
+            return f"{_name(label.removeprefix(LATER))} has changed"
+    return ""
 
 
 def _name(label: str) -> str:

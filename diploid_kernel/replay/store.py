@@ -101,6 +101,7 @@ class LocalStore:
 class RecordFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.is_damaged = False
         self._size = -1
         self._by_place: dict[str, list[Any]] = {}
 
@@ -130,6 +131,7 @@ class RecordFile:
             advice = "Set record to another file, or upgrade diploid-kernel if a newer one wrote it."
             raise ReplayError(f"{self.path} is not a file of recordings, version {_HEADER['version']}. {advice}")
         self._size, self._by_place = len(content), {}
+        self.is_damaged = sum(bool(line.strip()) for line in content.splitlines()) > len(entries) + 1
         for entry in entries:
             if isinstance(entry, dict) and entry != _HEADER:
                 self._by_place.setdefault(str(entry.get("place")), []).append(entry.get("recording"))

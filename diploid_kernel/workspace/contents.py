@@ -100,7 +100,17 @@ def _axes(axes: Any) -> Iterable[Any]:
     yield [(each.get_offsets(), [path.vertices for path in each.get_paths()]) for each in axes.collections]
 
 
+def _estimator(estimator: Any) -> Iterable[Any]:
+    """Without how long a search took."""
+    state = {name: value for name, value in vars(estimator).items() if name != "refit_time_"}
+    scores = {name: value for name, value in state.pop("cv_results_", {}).items() if not name.endswith("_time")}
+    return state, scores
+
+
 CONTENTS: dict[str, Callable[[Any], Iterable[Any]]] = {
+    "diploid_kernel.Reply": lambda reply: (reply.text, reply.value),
+    "pathlib.PurePath": lambda path: (path.as_posix(),),
+    "sklearn.BaseEstimator": _estimator,
     "numpy.ndarray": _array,
     "numpy.MaskedArray": lambda array: (array.data, sys.modules["numpy"].ma.getmaskarray(array)),
     "numpy.generic": lambda scalar: (repr(scalar.item()),),

@@ -1,4 +1,4 @@
-"""A digest of an object's whole content, which is the same in every process and on every machine."""
+"""A digest of an object's whole content, the same in every process and on every machine with the same libraries."""
 
 import copyreg
 import inspect
@@ -26,9 +26,14 @@ _MOST_OBJECTS = 5_000_000
 ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}")
 
 
-def digest(value: Any) -> str:
+def digest(value: Any, visited: set[int] | None = None) -> str:
+    """`visited` gets the ids of the objects that the value holds."""
+    digester = _Digester()
     try:
-        return _Digester().of(value)
+        found = digester.of(value)
+        if visited is not None:
+            visited.update(digester.done)
+        return found
     except Exception:
         return VAGUE + text_digest(ADDRESS.sub("", describe(value).text))
 
@@ -54,20 +59,20 @@ def file_digest(path: Path) -> str:
 
 class _Digester:
     def __init__(self) -> None:
-        self._done: dict[int, tuple[Any, str]] = {}  # keeps each object, so that its id is not used again
+        self.done: dict[int, tuple[Any, str]] = {}  # keeps each object, so that its id is not used again
 
     def of(self, value: Any) -> str:
         if type(value) in _PLAIN:
             return text_digest(hex(value) if type(value) is int else repr(value))
         if type(value) is memoryview:
             return xxh3_64(value).hexdigest()
-        if id(value) not in self._done:
-            if len(self._done) > _MOST_OBJECTS:
+        if id(value) not in self.done:
+            if len(self.done) > _MOST_OBJECTS:
                 raise Opaque
-            self._done[id(value)] = value, "itself"
+            self.done[id(value)] = value, "itself"
             parts = ",".join(map(self.of, self._parts(value)))
-            self._done[id(value)] = value, text_digest(f"{class_name(type(value))}({parts})")
-        return self._done[id(value)][1]
+            self.done[id(value)] = value, text_digest(f"{class_name(type(value))}({parts})")
+        return self.done[id(value)][1]
 
     def _parts(self, value: Any) -> Iterator[Any]:
         cls = type(value)
