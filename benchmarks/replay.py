@@ -1,5 +1,6 @@
 """What replay costs: time for each turn, room in the saved notebook, and digesting a large input."""
 
+import json
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +10,7 @@ from statistics import mean, median
 import numpy as np
 import pandas as pd
 from support.runs import Book
-from support.scripted import Scripted, do, python
+from support.scripted import Scripted, python
 
 from diploid_kernel.workspace.digests import digest
 
@@ -31,10 +32,12 @@ REPLIES = {
 
 def measure(folder: Path) -> Iterator[Figure]:
     agent = Scripted(folder / "received.jsonl")
-    os.environ.update(DIPLOID_ENGINE=agent.command(), DIPLOID_APPROVE="all")
+    scripts = {f"{label}?": [*steps, ("say", text)] for label, (steps, text) in REPLIES.items()}
+    (folder / "replies.json").write_text(json.dumps(scripts))
+    os.environ.update(DIPLOID_ENGINE=agent.command(f"--replies={folder}/replies.json"), DIPLOID_APPROVE="all")
     quiet_kernels()
-    for number, (label, (steps, text)) in enumerate(REPLIES.items()):
-        cells = {f"n{number}-{turn}": f"%%agent\n{turn}\n{do(*steps, ('say', text))}" for turn in range(TURNS)}
+    for number, (label, (_, text)) in enumerate(REPLIES.items()):
+        cells = {f"n{number}-{turn}": f"%%agent\n{label}? This is question {turn}." for turn in range(TURNS)}
         book = Book(folder / f"{number}.ipynb", StrictKernel, data="x = 0", empty="pass", **cells)
         bare = book.save().path.stat().st_size
         growth = (book.run_all().path.stat().st_size - bare) / TURNS

@@ -2,7 +2,7 @@
 
 import pytest
 from support.environments import oldest_kernel_python
-from support.scripted import do, events, shell_call, write_settings
+from support.scripted import do, events, python, shell_call, write_settings
 
 
 @pytest.fixture(params=["oldest", "newest"])
@@ -53,6 +53,14 @@ def test_an_interrupt_cancels_and_keeps_the_partial_reply(kernel, scripted):
     assert events("end")[0]["stop_reason"] == "cancelled"
     assert "You said: hi" in kernel.run("%agent hi").markdown
     assert scripted.methods.count("initialize") == 1
+
+
+def test_approved_code_runs_and_then_replays(kernel):
+    code = "import asyncio; print(await asyncio.sleep(0, 'awaited')); display({'text/html': '<i>rich</i>'}, raw=True)"
+    cell = f"%agent {do(python(code))}"
+    for run in (kernel.start(cell, cell="same").click("Allow").wait(), kernel.run(cell, cell="same")):
+        assert "```text\nawaited" in run.markdown and run.bundles("text/html") == ["<i>rich</i>"]
+    assert "replayed" in run.markdown
 
 
 def test_a_withdrawn_question_takes_its_buttons_away(kernel):

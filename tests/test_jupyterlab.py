@@ -72,3 +72,11 @@ def test_the_agents_text_runs_and_fetches_nothing(lab, workplace):
     assert lab.output(1).locator("img, script, [href^=javascript]").count() == 0
     assert lab.page.evaluate("window.hacked") is None
     assert not [url for url in lab.requested if "tracker.png" in url]
+
+
+def test_a_dry_run_is_shown_and_not_saved(lab, workplace):
+    cells = "%load_ext diploid_kernel", "note = 'hush' * 2", "%%agent --dry-run\nread @note"
+    lab.open(write_notebook(workplace / "a.ipynb", *cells))
+    lab.command("notebook:run-all-cells")
+    expect(lab.page.get_by_text("hushhush")).to_be_visible()
+    assert "hushhush" not in json.dumps(lab.save())

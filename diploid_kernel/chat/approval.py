@@ -1,4 +1,4 @@
-"""The one approval path: deny rules, then policy, then a person. Nothing that the agent says is asked."""
+"""The one approval path: deny rules, then policy, then a person. Nothing that the agent says can approve."""
 
 import asyncio
 import json
@@ -14,28 +14,30 @@ from .request import Audience, Decision, Question
 _SUBJECT_FIELDS = ("command", "code", "url", "path", "file_path", "filePath")
 
 
+Ruling = tuple[Decision, str]  # with the words that say where it came from
+
+
+def by_policy(call: Json, settings: Settings, *, asks: bool) -> Ruling | None:
+    """None if it is for a person to say. Some of our tools never ask: those that only read, and the user's own."""
+    if rule := denying_rule(call, settings):
+        return "deny", f"denied by the rule {rule}"
+    if settings.approve == "none" and (asks or call.get("kind") != "read"):
+        return "deny", "denied, since approve is none"
+    if not asks:
+        return "allow", ""
+    if settings.approve == "all":
+        return "allow", "allowed, since approve is all"
+    rule = next((rule for rule in settings.allow if rule.allows(_action(call))), None)
+    return ("allow", f"allowed by the rule {rule}") if rule else None
+
+
 class Approver:
     def __init__(self) -> None:
         self._always: set[tuple[str, ...]] = set()
         self._one_at_a_time = asyncio.Lock()
 
-    async def decide(self, call: Json, settings: Settings, audience: Audience, *, asks: bool) -> tuple[Decision, str]:
-        """The decision on a tool call, and the words that say where it came from.
-
-        Some of our own tools never ask: those that only read, and functions that the user has offered.
-        """
+    async def by_person(self, call: Json, audience: Audience) -> Ruling:
         action = _action(call)
-        if rule := denying_rule(call, settings):
-            return "deny", f"denied by the rule {rule}"
-        if settings.approve == "none" and (asks or action.kind != "read"):
-            return "deny", "denied, since approve is none"
-        if not asks:
-            return "allow", ""
-        if settings.approve == "all":
-            return "allow", "allowed, since approve is all"
-        if rule := next((rule for rule in settings.allow if rule.allows(action)), None):
-            return "allow", f"allowed by the rule {rule}"
-
         # A yes to one shell command is no yes to every other.
         one_command = action.kind == "execute" and not action.tool.startswith("mcp__")
         scope = (action.tool, action.kind, *((action.subjects or [action.everything]) if one_command else ()))

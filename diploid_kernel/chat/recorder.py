@@ -51,16 +51,18 @@ class Recorder:
             for name in event.keys() & {"output", "diff"}:
                 event[name] = self._masker.data(clip(event[name], TOOL_OUTPUT_LIMIT))
             self._append(event)
-        if not self._write_is_due:
+        # One of our own calls has several events before it runs, and they can go to the disk together.
+        is_preliminary = kind == "tool" and self._turn.calls[event["id"]].ours and "status" not in event
+        if not self._write_is_due and not is_preliminary:
             self._write_is_due = True
-            asyncio.get_running_loop().call_soon(self._write_quietly)
+            asyncio.get_running_loop().call_soon(self.write_quietly)
 
     def write(self) -> None:
         self._release(last=False)
         self._write_is_due = False
         self._journal.write()
 
-    def _write_quietly(self) -> None:
+    def write_quietly(self) -> None:
         try:
             self.write()
         except JournalError as error:

@@ -11,6 +11,7 @@ from ..errors import DiploidError, EngineError, EngineTimeout, OutputError
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..tools.tool import Result
+from .approval import by_policy
 from .briefing import Briefing
 from .calls import call_tool, record_step
 from .engines import Target
@@ -109,11 +110,16 @@ class RunningTurn:
         return "allow" if self.serves(call) else await self.approve(call, asks=True)
 
     async def approve(self, call: Json, *, asks: bool) -> str:
-        deciding = asyncio.ensure_future(self.chat.approver.decide(call, self.chat.settings, self._audience, asks=asks))
-        await self._watch.off_the_clock(deciding)
-        if not deciding.done() or deciding.cancelled():
+        if self._watch.stopped:
             return "cancel"
-        decision, words = deciding.result()
+        if not (ruling := by_policy(call, self.chat.settings, asks=asks)):
+            self._recorder.write_quietly()  # the wait may be long
+            asking = asyncio.ensure_future(self.chat.approver.by_person(call, self._audience))
+            await self._watch.off_the_clock(asking)
+            if not asking.done() or asking.cancelled():
+                return "cancel"
+            ruling = asking.result()
+        decision, words = ruling
         status = {"status": "denied"} if decision == "deny" else {}
         self.record({"type": "tool", "id": call["id"], "approval": words, **status})
         return decision

@@ -9,6 +9,7 @@ from IPython.core.page import page
 
 from ..chat.report import Report
 from ..chat.request import Question
+from ..job import interrupts_deferred
 from ..replay.store import MIME
 from ..rpc import Json
 from ..views.markdown import quiet, report_markdown, turn_blocks
@@ -48,12 +49,18 @@ class CellView(View):
             self._draw()
             ask_by_input(question, sys.stdout)
             return
-        previous, self._buttons = self._buttons, ApprovalButtons(self._kernel, question)
-        self._draw()
-        if previous:
-            previous.close()
+        with interrupts_deferred():
+            previous, self._buttons = self._buttons, ApprovalButtons(self._kernel, question)
+            self._draw()
+            if previous:
+                previous.close()
 
     def tick(self) -> None:
+        if self._buttons or time.monotonic() >= self._next_draw:
+            self._update()
+
+    @interrupts_deferred()
+    def _update(self) -> None:
         answered = None
         if self._buttons and self._buttons.poll():
             answered, self._buttons = self._buttons, None
@@ -66,6 +73,7 @@ class CellView(View):
         if answered:
             answered.close()
 
+    @interrupts_deferred()
     def finish(self, report: Report | None) -> None:
         self._redraw_pages()
         bundles = list(self._pages)

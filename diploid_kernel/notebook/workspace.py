@@ -24,6 +24,7 @@ class ShellWorkspace(Workspace):
         super().__init__(shell.user_ns)
         self._shell, self._history = shell, history_of(shell)
         self._cells = CellReader(shell)
+        self._last_transformed = "", ""  # a call's code is read for its title and its inputs, and then run
 
     def tools(self) -> list[Tool]:
         return [*super().tools(), self._cells.tool()]
@@ -46,11 +47,15 @@ class ShellWorkspace(Workspace):
 
     def _transformed(self, code: str) -> str:
         # Not `shell.transform_cell`, whose automagic would make a shell command of what was approved as Python.
-        return str(self._shell.input_transformer_manager.transform_cell(code))
+        if (last := self._last_transformed)[0] != code:
+            last = self._last_transformed = code, self._shell.input_transformer_manager.transform_cell(code)
+        return last[1]
 
     def _show(self, value: Any, capture: Capture) -> None:
         formatter: Any = self._shell.display_formatter
-        if bundle := formatter.format(value)[0]:
+        if type(value) in (int, bool, str):  # which have no rich form worth a dozen look-ups
+            capture.display({"text/plain": repr(value)})
+        elif bundle := formatter.format(value)[0]:
             capture.display(_as_json(bundle))
 
     @contextmanager

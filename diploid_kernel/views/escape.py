@@ -101,7 +101,9 @@ def _add_prose(blocks: list[str], text: str) -> None:
 def _add_paragraphs(blocks: list[str], text: str) -> None:
     for block in _BLOCK_START.split(text):
         if block.strip():
-            safe = _INLINE.sub(_inline, block.strip("\n"))
+            safe = block.strip("\n")
+            if any(character in safe for character in "\\`$<!]~"):  # far quicker than the pattern's own scan
+                safe = _INLINE.sub(_inline, safe)
             # One dollar sign alone cannot open maths.
             _add(blocks, safe.replace(_character("$"), "$") if block.count("$") == 1 else safe)
 
