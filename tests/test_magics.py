@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
-from support.scripted import do, events, journals, shell_call, tool
+from support.scripted import do, events, eventually, journals, shell_call, tool
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
@@ -109,7 +109,7 @@ def test_completion(kernel):
     assert kernel.complete("%%agent --en") == ["%%agent --engine"]
     kernel.run("%agent /models")
     assert kernel.complete("%%agent --model large-") == ["%%agent --model large-fast"]
-    assert kernel.complete("%agent /comp") == ["%agent /compact"]
+    eventually(lambda: kernel.complete("%agent /comp") == ["%agent /compact"])  # it announces them a little later
 
 
 def test_a_console_is_asked_by_input_and_gets_plain_text(kernel):
