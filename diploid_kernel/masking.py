@@ -102,18 +102,18 @@ class Masker:
 
     def settled(self, text: str) -> int:
         """How much of the text cannot be part of a secret that later text completes."""
-        # Tokens hold no space, apart from one prefix, so only the last two words matter.
-        rest = text
-        for secret in self._names:  # a token may start right after one
-            rest = rest.replace(secret, "]" * len(secret))
-        last_words = rest.rfind(" ", 0, max(rest.rfind(" "), 0))
-        token = _UNFINISHED.search(rest, max(last_words, len(text) - _LONGEST_TOKEN, 0))
-        cut = token.start() if token else len(text)
+        cut, rest = len(text), text
         for secret in self._names:
             start = text.find(secret[0], max(len(text) - len(secret), 0), cut)
             while start >= 0 and not secret.startswith(text[start:]):
                 start = text.find(secret[0], start + 1, cut)
             cut = cut if start < 0 else start
+            rest = rest.replace(secret, "]" * len(secret))  # a token may start right after one
+        for end in dict.fromkeys((len(text), cut)):  # what is held back may also belong to a token
+            # Tokens hold no space, apart from one prefix, so only the last two words matter.
+            last_words = rest.rfind(" ", 0, max(rest.rfind(" ", 0, end), 0))
+            if token := _UNFINISHED.search(rest, max(last_words, end - _LONGEST_TOKEN, 0), end):
+                cut = min(cut, token.start())
         for secret in self._names:
             if (start := text.find(secret, max(cut - len(secret) + 1, 0), cut + len(secret) - 1)) >= 0:
                 cut = start

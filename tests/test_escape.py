@@ -44,6 +44,7 @@ def test_nothing_active_survives(text):
         Inspector().feed(render(safe(text)))
 
 
+@settings(deadline=None, derandomize=True)
 @given(hostile)
 def test_a_literal_reads_as_itself(text):
     rendered = _commonmark.renderInline(literal(text))

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.scripted import do, journals, tool
 
@@ -55,6 +55,7 @@ def test_ordinary_values_are_not():
     assert Masker(environment.items()).text(text) == text
 
 
+@settings(max_examples=1500, deadline=None, derandomize=True)
 @given(
     st.lists(st.sampled_from([KEY, TOKEN, PEM, "a://u:longpassword@h", "correct", "s", "ta", " ", "\n", "😀"])),
     st.lists(st.integers(1, 9), min_size=1),
