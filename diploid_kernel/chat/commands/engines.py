@@ -76,37 +76,13 @@ async def models(call: Call) -> Report:
 @command("model", "[NAME]", waits=True, complete=_offered("model"), rerun="choice")
 async def model(call: Call) -> Report:
     """Show or switch the model, keeping the conversation"""
-    if call.is_rerun:
-        return _without_engine(call, "model")
-    if not call.argument:
-        return await _list(call, "model")
-    target = call.chat.target()
-    live = await _attach_despite_choice(call)
-    if live.can_switch_model:
-        value = await live.select("model", call.argument)
-        call.chat.choose("model", value, target.engine)
-        return Report(f"The model is {value}.")
-    call.chat.choose("model", call.argument, target.engine)
-    return Report(
-        f"{target.engine.name} cannot switch models in place. The next prompt starts a new session of it "
-        f"with DIPLOID_MODEL={call.argument}, and gives it the conversation so far."
-    )
+    return await _switch(call, "model")
 
 
 @command("mode", "[NAME]", waits=True, complete=_offered("mode"), rerun="choice")
 async def mode(call: Call) -> Report:
     """Show or switch the engine's mode, which decides when it asks"""
-    if call.is_rerun:
-        return _without_engine(call, "mode")
-    if not call.argument:
-        return await _list(call, "mode")
-    target = call.chat.target()
-    live = await _attach_despite_choice(call)
-    if "mode" not in live.selectors:
-        raise UsageError(f"{target.engine.name} has no modes.")
-    value = await live.select("mode", call.argument)
-    call.chat.choose("mode", value, target.engine)
-    return Report(f"The mode is {value}.")
+    return await _switch(call, "mode")
 
 
 @command("login", "[METHOD]", waits=True, rerun="shown")
@@ -143,6 +119,26 @@ async def restart(call: Call) -> Report:
         await call.chat.engines.stop_all()
     call.chat.forget_default_engine()
     return Report("The engine has stopped. The next prompt starts it again.")
+
+
+async def _switch(call: Call, category: str) -> Report:
+    if call.is_rerun:
+        return _without_engine(call, category)
+    if not call.argument:
+        return await _list(call, category)
+    engine = call.chat.target().engine
+    live = await _attach_despite_choice(call)
+    if category == "model" and not live.can_switch_model:
+        call.chat.choose(category, call.argument, engine)
+        return Report(
+            f"{engine.name} cannot switch models in place. The next prompt starts a new session of it "
+            f"with DIPLOID_MODEL={call.argument}, and gives it the conversation so far."
+        )
+    if category not in live.selectors:
+        raise UsageError(f"{engine.name} has no {category}s.")
+    value = await live.select(category, call.argument)
+    call.chat.choose(category, value, engine)
+    return Report(f"The {category} is {value}.")
 
 
 def _without_engine(call: Call, category: str) -> Report:
