@@ -5,15 +5,15 @@ import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from . import serving
 from .chat.chat import Chat
 from .chat.report import Report
 from .chat.request import Question, Request
-from .errors import DiploidError, UsageError
+from .errors import DiploidError
 from .job import Job
 from .journal.turn import Turn
 from .loop import background_loop
@@ -22,9 +22,6 @@ from .rpc import Json
 from .views.view import View
 
 _TICK = 0.05
-
-_working_for: ContextVar[tuple[Chat, ...]] = ContextVar("working_for", default=())
-_waiting: set["Exchange"] = set()
 
 
 class Exchange:
@@ -39,7 +36,7 @@ class Exchange:
         replayer: Replayer | None = None,
     ) -> None:
         self._respond = (replayer or chat).respond
-        self._chat, self._request, self._view, self._approve = chat, request, view, approve
+        self.chat, self._request, self._view, self._approve = chat, request, view, approve
         self._inbox: SimpleQueue[Json | Callable[[], object]] = SimpleQueue()
         self._wake: Callable[[], object] = lambda: None
         self._task: asyncio.Task[Turn | Report] | None = None
@@ -47,9 +44,8 @@ class Exchange:
         self._in_job = threading.Lock()
         self._stopped = False
         self._texts: deque[str] = deque()
-        self._thread: threading.Thread | None = None
-        if chat in _working_for.get():
-            raise UsageError("This chat's agent is running this very code, so it cannot be asked. Use another Agent.")
+        self.thread: threading.Thread | None = None
+        serving.refuse_from_within(chat)
 
     @property
     def can_ask(self) -> bool:
@@ -60,7 +56,7 @@ class Exchange:
         return self._view.turn
 
     def begin(self, turn: Turn) -> None:
-        self._view.thoughts = bool(self._chat.chosen("thoughts"))
+        self._view.thoughts = bool(self.chat.chosen("thoughts"))
         self._view.turn = turn
 
     def tell(self, event: Json | Callable[[], object]) -> None:
@@ -78,6 +74,9 @@ class Exchange:
 
     def ask(self, question: Question) -> None:
         self.tell(partial(self._put, question))
+
+    def catch_up(self) -> None:
+        self._take(0)
 
     def result(self) -> Turn | Report:
         assert self._task
@@ -140,8 +139,8 @@ class Exchange:
         self.result()
 
     def _begin(self) -> None:
-        self._thread = threading.current_thread()
-        _waiting.add(self)
+        self.thread = threading.current_thread()
+        serving.waiters.add(self)
         background_loop().call_soon_threadsafe(self._start)
 
     def _start(self) -> asyncio.Task[Turn | Report]:
@@ -153,11 +152,10 @@ class Exchange:
     def _run(self, job: Job[Any]) -> None:
         if self._stopped:
             job.outcome.cancel()
-        self._job, token = job, _working_for.set((*_working_for.get(), self._chat))
+        self._job = job
         try:
-            job.run()
+            serving.run_for(self.chat, job)
         finally:
-            _working_for.reset(token)
             with self._in_job:
                 self._job = None
 
@@ -165,7 +163,7 @@ class Exchange:
         self._stopped = True
 
         def cancel() -> None:
-            running = self._chat.running
+            running = self.chat.running
             if running and running.turn is self.turn:
                 running.stop()
             else:
@@ -177,12 +175,9 @@ class Exchange:
         return self._task is not None and self._task.done() and self._inbox.empty()
 
     def _serve(self, timeout: float) -> None:
-        """This thread's other requests too: one of them may be ahead of us, and waiting for the thread."""
         self._take(timeout)
         if not self._is_over():
-            for other in list(_waiting):
-                if other._thread is self._thread and other._chat is self._chat and other is not self:
-                    other._take(0)
+            serving.serve_others(self)
 
     def _take(self, timeout: float) -> None:
         """Show and do all that has arrived."""
@@ -220,7 +215,7 @@ class Exchange:
                 while not self._is_over():
                     self._serve(_TICK)
         finally:
-            _waiting.discard(self)
+            serving.waiters.discard(self)
             task = self._task
             succeeded = task and task.done() and not task.cancelled() and not task.exception()
             result = task.result() if task and succeeded else None

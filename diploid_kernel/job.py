@@ -15,7 +15,8 @@ T = TypeVar("T")
 
 
 class Job(Generic[T]):
-    def __init__(self, work: Callable[["Job[T]"], T]) -> None:
+    def __init__(self, work: Callable[["Job[T]"], T], *, anywhere: bool = False) -> None:
+        self.anywhere = anywhere  # it touches none of the user's objects, so any thread will do
         self.outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
         self.stop_reason = ""
         self.progress = ""

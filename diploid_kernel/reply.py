@@ -76,6 +76,7 @@ class CommandText(str):
 
     @classmethod
     def of(cls, result: Turn | Report) -> "CommandText":
+        result = Report(*result.unsaved, *result.blocks) if isinstance(result, Report) else result
         reply = Reply.of(result)
         text = cls(reply.text)
         text._markdown = report_markdown(result) if isinstance(result, Report) else reply._repr_markdown_()

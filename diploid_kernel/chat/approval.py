@@ -76,7 +76,7 @@ def _action(call: Json) -> Action:
     main = next((name for name in ("command", "code") if name in fields), None)
     lines = [_plain(fields[main])] if main else []
     lines += [f"{name}: {_plain(value)}" for name, value in fields.items() if name != main]
-    if not fields:  # some agents describe the call only in words
+    if not fields and not (call.get("ours") and call.get("diff")):  # some agents describe the call only in words
         lines = [call.get("title", ""), call.get("output", ""), *call.get("paths", [])]
     everything = "\n".join(filter(None, (call.get("diff", "").rstrip("\n"), *lines)))
     tool = call.get("name") or call.get("title") or "a tool"

@@ -8,6 +8,7 @@ from ..journal.turn import Turn
 from ..masking import Masker
 from ..rpc import Json
 from ..wording import clip
+from ..workspace.mentions import may_name_a_variable
 from .context import Attached, attach, surroundings
 from .engines import Attachment
 from .prompt import compose, interruption, last_sent, missed_turns
@@ -30,6 +31,10 @@ class Briefing:
         self.withheld_history = False
         self.delivered: Callable[[], None] = lambda: None
 
+    @property
+    def mentions_variables(self) -> bool:
+        return may_name_a_variable(self._request.text, self._chat.workspace)
+
     def attach_mentions(self) -> None:
         """On the caller's thread, since it touches the user's objects."""
         if not self._request.is_command:
@@ -50,9 +55,11 @@ class Briefing:
 
         around = self._surroundings()
         self.delivered = lambda: attachment.told.update(around, error="")
-        images = self.attached.images
+        images = [*self._request.images, *self.attached.images]
         if images and not attachment.live.connection.accepts("promptCapabilities", "image"):
-            notice(f"{engine.name} takes no images, so only their descriptions are attached.")
+            notice(
+                f"{engine.name} takes no images, so {'it gets none' if self._request.images else 'only their descriptions are attached'}."
+            )
             images = []
         return self._compose([history, note, *self._kernel_news(earlier)], around, attachment.told, images)
 

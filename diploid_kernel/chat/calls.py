@@ -1,5 +1,6 @@
 """Carries out a call to one of our tools: check it, approve it, run it, record it."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..errors import suggest
@@ -26,6 +27,9 @@ async def call_tool(running: "RunningTurn", name: str, given: Json) -> Result:
         async with running.one_call_at_a_time:
             call |= {"kind": tool.kind, "title": tool.title(**arguments) if tool.title else name}
             running.record({"type": "tool", "id": call_id, "kind": tool.kind, "title": call["title"]})
+            if tool.diff:
+                call |= {"input": None, "diff": await running.runner.do(partial(tool.diff, **arguments), anywhere=True)}
+                running.record({"type": "tool", "id": call_id, "diff": call["diff"]})
             decision = await running.approve({**call, "name": f"mcp__{SERVER_NAME}__{name}"}, asks=tool.asks)
             if decision in ("deny", "cancel"):
                 reason = running.turn.calls[call_id].approval or "stopped"

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..acp.engine import Engine, default_engine, presets, resolve
 from ..errors import DiploidError, ReplayError, SettingsError, UsageError
-from ..job import Job
 from ..journal.journal import Journal
 from ..journal.turn import Turn
 from ..masking import Masker, current_masker
@@ -22,8 +21,9 @@ from . import commands
 from .approval import Approver
 from .briefing import Briefing
 from .engines import Engines, Target
-from .report import Report
+from .report import Report, Verbatim
 from .request import Audience, Request
+from .runner import Runner
 from .toolbox import Toolbox
 from .turn import RunningTurn
 
@@ -183,9 +183,8 @@ class Chat:
     async def _preview(self, request: Request, audience: Audience) -> Report:
         engine = self.target(request.engine, request.model).engine
         briefing = Briefing(self, request, engine, self.masker())
-        audience.run(job := Job(lambda job: briefing.attach_mentions()))
-        await asyncio.wrap_future(job.outcome)
-        return Report(*briefing.attached.notices, "Nothing was sent.", unsaved=briefing.preview())
+        await Runner(self, audience, self.masker).do(briefing.attach_mentions)
+        return Report(*briefing.attached.notices, "Nothing was sent.", unsaved=[Verbatim(briefing.preview())])
 
     def _default(self) -> str:
         if self._default_engine is None and not self.settings.engine:

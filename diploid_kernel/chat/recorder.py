@@ -1,6 +1,7 @@
 """Writes a turn's events as they arrive: masked, and with a burst of chunks as one event."""
 
 import asyncio
+from typing import Any
 
 from ..errors import JournalError
 from ..journal.journal import Journal
@@ -46,10 +47,8 @@ class Recorder:
             # What only updates an earlier part may come between the two halves of a secret.
             is_update = kind in ("usage", "plan", "evidence") or event.get("id") in self._turn.calls
             self._release(last=not is_update)
-            if kind != "image":  # outputs are masked where they are made
-                event = {key: item if key == "outputs" else self._masker.value(item) for key, item in event.items()}
-            for name in event.keys() & {"output", "diff"}:
-                event[name] = self._masker.data(clip(event[name], TOOL_OUTPUT_LIMIT))
+            if kind != "image":
+                event = {key: self._masked(key, item) for key, item in event.items()}
             self._append(event)
         # One of our own calls has several events before it runs, and they can go to the disk together.
         is_preliminary = kind == "tool" and self._turn.calls[event["id"]].ours and "status" not in event
@@ -67,6 +66,11 @@ class Recorder:
             self.write()
         except JournalError as error:
             self.failure = error
+
+    def _masked(self, name: str, value: Any) -> Any:
+        if name in ("output", "diff"):
+            return clip(self._masker.data(value), TOOL_OUTPUT_LIMIT)
+        return value if name == "outputs" else self._masker.value(value)  # outputs are masked where they are made
 
     def _release(self, *, last: bool) -> None:
         if (self._chunks or last) and (text := self._stream.feed("".join(self._chunks), last=last)):

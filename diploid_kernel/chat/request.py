@@ -59,6 +59,8 @@ class Request:
     fresh: bool = False
     pin: bool = False
     options: Json = field(default_factory=dict)  # the cell's, as typed, for an export
+    images: list[Json] = field(default_factory=list)  # each {"mime": …, "data": base64}
+    message: str = ""  # the panel's id for it
 
     # From the replayer, when it has no recording that holds.
     slot: str = ""

@@ -33,23 +33,26 @@ class Runner:
     def has_evidence(self) -> bool:
         return bool(self._is_noting or self.evidence.steps or self.evidence.error)
 
-    async def do(self, work: Callable[[], T]) -> T:
+    async def do(self, work: Callable[[], T], *, anywhere: bool = False) -> T:
         """Anything that touches the user's objects goes through here, or through `note_later`."""
-        self._audience.run(job := Job(lambda _: work()))
+        self._audience.run(job := Job(lambda _: work(), anywhere=anywhere))
         return await asyncio.wrap_future(job.outcome)
 
-    def note_later(self, work: Callable[[], object]) -> None:
+    def note_later(self, work: Callable[[], object], *, anywhere: bool = False) -> None:
         """Take digests while the agent thinks, and before any job that follows."""
         self._is_noting = True
-        self._audience.run(Job(lambda _: work()))
+        self._audience.run(Job(lambda _: work(), anywhere=anywhere))
 
     async def run(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         limit = self._chat.settings.code_timeout
-        job: Job[Result] = Job(lambda job: self._work(tool, arguments, job))
+        job: Job[Result] = Job(lambda job: self._work(tool, arguments, job), anywhere=tool.anywhere)
         self._audience.run(job)
         outcome, started = asyncio.wrap_future(job.outcome), time.monotonic()
         try:
             while not (await asyncio.wait([outcome], timeout=_POLL))[0]:
+                if not job.outcome.running():  # the clock starts when its thread is free
+                    started = time.monotonic()
+                    continue
                 last_line = self.masker().data(job.progress).strip().replace("\r", "\n").rpartition("\n")[2]
                 self._audience.tell({"type": "status", "text": f"running {tool.name} {one_line(last_line)}".strip()})
                 if time.monotonic() - started > limit:
@@ -60,7 +63,7 @@ class Runner:
         result = outcome.result()
         result.stopped = bool(job.stop_reason)
         if result.reads:
-            self.note_later(lambda: self.evidence.note(result.reads))
+            self.note_later(lambda: self.evidence.note(result.reads), anywhere=tool.anywhere)
         return result
 
     def _work(self, tool: Tool, arguments: dict[str, Any], job: Job[Result]) -> Result:
@@ -74,7 +77,7 @@ class Runner:
 
         if tool.name == "run_python":
             return self.evidence.run_step(arguments["code"], perform)
-        if tool.kind != "read":
+        if tool.kind != "read" and not tool.anywhere:
             return perform()
         try:
             with job.interruptible():

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..acp.session import EngineSession, Outcome
@@ -45,7 +46,12 @@ class RunningTurn:
         self._briefing = Briefing(chat, request, target.engine, masker)
         number = state.last_turn + 1
         prompt = {"turn": number, "session": state.session.number, "text": masker.text(request.text)}
-        origin = {"slot": request.slot, "options": request.options}
+        origin = {
+            "slot": request.slot,
+            "options": request.options,
+            "images": request.images,
+            "message": request.message,
+        }
         chat.journal.append({"type": "prompt", **prompt, **{name: value for name, value in origin.items() if value}})
         self.turn = state.turns[number]
         self.turn.is_current, self.turn.remarks = True, [f"asked again: {request.reason}"] * bool(request.reason)
@@ -127,7 +133,7 @@ class RunningTurn:
     async def _converse(self) -> Outcome:
         chat, engine, briefing, evidence = self.chat, self._target.engine, self._briefing, self.runner.evidence
         if "@" in self._request.text:
-            await self.runner.do(briefing.attach_mentions)
+            await self.runner.do(briefing.attach_mentions, anywhere=not briefing.mentions_variables)
         for notice in chat.notices(engine):
             self.notice(notice)
         for notice in briefing.attached.notices:
@@ -141,7 +147,8 @@ class RunningTurn:
         self._recorder.write()
         self._live, self._watch.counting = attachment.live, True
         if briefing.attached.mentions and not self._request.replayed:
-            self.runner.note_later(lambda: evidence.note_mentions(briefing.attached.mentions))
+            found = briefing.attached.mentions
+            self.runner.note_later(lambda: evidence.note_mentions(found), anywhere=not briefing.mentions_variables)
         outcome = await self._prompt(blocks)
         if warning := chat.engines.unused_tools_warning(attachment):
             self.notice(warning)
@@ -149,7 +156,8 @@ class RunningTurn:
             outcome = await self._insist(self._request.output, outcome)
         calls = list(self.turn.calls.values())
         if self.runner.has_evidence or any(not call.ours for call in calls):
-            concluding = asyncio.ensure_future(self.runner.do(lambda: evidence.conclude(self._request.text, calls)))
+            conclude = partial(evidence.conclude, self._request.text, calls)
+            concluding = asyncio.ensure_future(self.runner.do(conclude, anywhere=not evidence.steps))
             await self._watch.off_the_clock(concluding)
             if not concluding.done() or concluding.cancelled():
                 return replace(outcome, stop_reason="cancelled")  # a recording without evidence would never go stale

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -25,6 +25,7 @@ def journal_path(identity: str, chat: str) -> Path:
 class Journal:
     def __init__(self, path: Path) -> None:
         self.file = JournalFile(path)
+        self.watchers: list[Callable[[Json], None]] = []
         self._is_held = False
         try:
             self.state = ChatState(self.file.load())
@@ -41,6 +42,8 @@ class Journal:
         event["at"] = round(time.time(), 3)
         self.state.apply(event)
         self.file.append(event)
+        for watcher in self.watchers:
+            watcher(event)
 
     def write(self, *events: Json) -> None:
         for event in events:

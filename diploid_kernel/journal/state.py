@@ -47,6 +47,7 @@ class ChatState:
         self.turns: dict[int, Turn] = {}
         self.slots: dict[str, Turn] = {}  # each slot's newest turn
         self.recordings: dict[str, Turn] = {}
+        self.queue: dict[str, Json] = {}  # messages that have been accepted, and are no turn yet
         self.last_turn = 0
         self.choices: dict[str, Json] = {}
         self.connections: defaultdict[str, list[float]] = defaultdict(list)  # how → seconds, each time
@@ -73,6 +74,13 @@ class ChatState:
                 self._link(event)
             case "prompt":
                 self._begin(event)
+            case "queued":
+                self.queue[event["id"]] = event
+            case "unqueued":
+                self.queue.pop(event["id"], None)
+            case "kept":
+                turn = self.slots[event["slot"]] = self.turns[event["turn"]]
+                turn.slot, turn.kept_in = event["slot"], event["cell"]
             case "recorded":
                 turn = self.recordings[event["id"]] = self.turns[event["turn"]]
                 turn.recording_id = event["id"]
@@ -89,6 +97,8 @@ class ChatState:
         session = self.session = self.sessions.setdefault(number, Session(number, number))
         turn = Turn(event["turn"], number, event["text"], event["at"], session.head)
         turn.slot, turn.options, turn.adopted = event.get("slot", ""), event.get("options", {}), "adopted" in event
+        turn.images, turn.from_panel = event.get("images", []), "message" in event
+        self.queue.pop(event.get("message", ""), None)
         session.head = self.turns[turn.number] = turn
         if turn.slot:
             self.slots[turn.slot] = turn

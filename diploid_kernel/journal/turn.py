@@ -98,6 +98,9 @@ class Turn:
     last_attempt: int = 0  # where in `parts` it begins, for a typed reply that was asked for again
     slot: str = ""  # which request of which cell
     options: Json = field(default_factory=dict)
+    images: list[Json] = field(default_factory=list)  # that came with the prompt, each {"mime": …, "data": base64}
+    from_panel: bool = False
+    kept_in: str = ""  # the cell that a turn of the panel has become
     evidence: Json = field(default_factory=dict)
     recording_id: str = ""
     adopted: bool = False  # from a recording or an import, not from an engine of this chat

@@ -78,7 +78,7 @@ class CellView(View):
         self._redraw_pages()
         bundles = list(self._pages)
         if report and report.unsaved:
-            self._page(report.unsaved)
+            self._page(report_text(Report(*report.unsaved)))
         if self._text and report:
             bundles = [{"text/markdown": report_markdown(report), "text/plain": report_text(report)}]
             bundles[0] |= {MIME: report.recording} if report.recording else {}

@@ -43,6 +43,8 @@ class Tool:
     kind: str = "other"  # one of ACP's; a "read" tool needs no approval and returns its own Result
     asks: bool = False
     title: Callable[..., str] | None = None  # gets the call's arguments
+    anywhere: bool = False  # it touches none of the user's objects, and returns its own Result
+    diff: Callable[..., str] | None = None  # gets the call's arguments, and says what the call would change
 
     @property
     def name(self) -> str:

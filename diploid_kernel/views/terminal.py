@@ -75,7 +75,7 @@ class TerminalView(View):
     def finish(self, report: Report | None) -> None:
         self._end_line()
         if self._out and report:
-            print("\n\n".join(filter(None, (printable(report.unsaved), report_text(report)))), file=self._out)
+            print(report_text(Report(*report.unsaved, *report.blocks)), file=self._out)
         elif self._out and self.turn and self.turn.sent:
             self._line(footer(self.turn))
 

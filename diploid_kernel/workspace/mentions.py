@@ -40,6 +40,12 @@ def mentions(prompt: str, workspace: Workspace | None, folder: Path) -> list[Men
     return list(found.values())
 
 
+def may_name_a_variable(prompt: str, workspace: Workspace | None) -> bool:
+    """It touches none, as `mentions` may."""
+    readings = (name for quoted, _, word in _MENTION.findall(prompt) for name in (quoted, *_readings(word)))
+    return workspace is not None and any(name.partition(".")[0] in workspace.namespace for name in readings)
+
+
 def _resolve(quoted: str, cell: str, word: str, workspace: Workspace | None, folder: Path) -> Mention | None:
     if cell:
         text = workspace and workspace.executed_cell(int(cell))

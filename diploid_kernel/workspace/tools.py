@@ -49,7 +49,7 @@ def workspace_tools(workspace: "Workspace") -> list[Tool]:
     return [
         Tool(run_python, "execute", asks=True, title=run_python_title),
         Tool(inspect, "read", title=lambda name: f"Inspect {name}"),
-        Tool(list_variables, "read", title=lambda containing="": "List variables"),
+        Tool(list_variables, "read", title=lambda containing="": "List variables", anywhere=True),
     ]
 
 

@@ -10,7 +10,7 @@ from ...acp.fields import mapping, string
 from ...acp.session import EngineSession
 from ...errors import EngineError, EngineNotFound, UsageError, suggest
 from ..engines import Target
-from ..report import Report, Table, Verbatim
+from ..report import Action, Picker, Report, Table, Verbatim
 from .table import Call, Completer, command
 
 if TYPE_CHECKING:
@@ -37,6 +37,25 @@ def _offered(category: str) -> Completer:
         return [v for live in sessions if category in live.selectors for v in live.selectors[category].choices]
 
     return complete
+
+
+def pickers(chat: "Chat") -> list[Picker]:
+    """For the engine, and for its model and mode once it runs."""
+    current = chat.target().engine
+    installed = {name: name for name in _engine_names(chat) if resolve(name, chat.settings.engines).program}
+    own = chat.settings.engine or ""
+    if own and own.lower() not in installed:  # a command line
+        installed[own] = resolve(own, chat.settings.engines).name
+    keys = {resolve(value, chat.settings.engines).key: value for value in installed}
+    value = keys.get(current.key, current.name)
+    masked = chat.masker().text
+    options = {each: name for each, name in (installed | {value: current.name}).items() if masked(each) == each}
+    found = [Picker("Engine", "/engine", masked(value), options or {masked(value): current.name})]
+    if running := chat.engines.running(current, chat.journal.state.session):
+        for category, selector in running.live.selectors.items():
+            names = {value: name or value for value, name in selector.choices.items()}
+            found.append(Picker(category.title(), f"/{category}", selector.current, names))
+    return sorted(found, key=lambda picker: ("Engine", "Model", "Mode").index(picker.label))
 
 
 @command("engines")
@@ -97,7 +116,8 @@ async def login(call: Call) -> Report:
     if not call.argument and len(methods) > 1:
         rows = [(key, string(m.get("name")), string(m.get("description"))) for key, m in methods.items()]
         advice = "Choose one with /login METHOD" + (f", or {elsewhere}." if elsewhere else ".")
-        return Report(Table(rows, ("Method", "Name", "Description")), advice)
+        actions = [[Action("Log in", f"/login {key}")] for key in methods]
+        return Report(Table(rows, ("Method", "Name", "Description"), actions), advice)
     if not (method := methods.get(call.argument or next(iter(methods)))):
         raise UsageError(f"{name} has no login method {call.argument}. {suggest(call.argument, methods)}")
     if method.get("type") == "terminal":
@@ -154,7 +174,9 @@ async def _list(call: Call, category: str) -> Report:
     if not (selector := live.selectors.get(category)):
         return Report(f"{name} lists no {category}s.")
     rows = [("●" if value == selector.current else "", value, label) for value, label in selector.choices.items()]
-    return Report(Table(rows, ("", category.title(), "Name")), f"Switch with /{category} NAME.")
+    actions = [[] if mark else [Action("Use", f"/{category} {value}")] for mark, value, _ in rows]
+    table = Table(rows, ("", category.title(), "Name"), actions)
+    return Report(table, f"Switch with /{category} NAME.", refresh=f"/{category}")
 
 
 async def _attach_despite_choice(call: Call) -> EngineSession:

@@ -8,7 +8,8 @@ from ...journal.state import lineage
 from ...journal.turn import Turn
 from ...wording import count, duration, one_line
 from ..prompt import interruption
-from ..report import Report, Table
+from ..report import PanelReport, Report, Table
+from .engines import pickers
 from .table import COMMANDS, Call, command
 
 if TYPE_CHECKING:
@@ -50,7 +51,14 @@ async def status(call: Call) -> Report:
         "Folder": str(chat.folder),
         "Journal": str(chat.journal.file.path),
     }
-    return Report(Table([(label, str(value)) for label, value in rows.items() if value]))
+    table = Table([(label, str(value)) for label, value in rows.items() if value])
+    return Report(table, controls=[picker for picker in pickers(chat) if picker.label != "Engine"], refresh="/status")
+
+
+@command("panel")
+async def panel(call: Call) -> Report:
+    """Show the chat panel here"""
+    return PanelReport("The chat panel shows here while the notebook is open with a running kernel.")
 
 
 @command("metrics")

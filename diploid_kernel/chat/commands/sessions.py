@@ -1,13 +1,15 @@
 """Commands that move between sessions, and stop or continue a turn."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from ...errors import UsageError
+from ...journal.state import ChatState, Session, lineage
 from ...journal.turn import Turn
 from ...wording import count, one_line
-from ..report import Report, Table
+from ..report import Action, Report, Table
 from ..request import Request
 from .table import Call, command
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_DEEPEST = 6
 _CONTINUE = "Continue from where you were cut off. Check what is already done before you repeat any of it."
 
 
@@ -43,17 +46,32 @@ async def new(call: Call) -> Report:
 
 @command("sessions")
 async def sessions(call: Call) -> Report:
-    """List this chat's sessions"""
+    """List this chat's sessions, as a tree of branches"""
     state = call.chat.journal.state
-    rows = []
-    for session in state.sessions.values():
-        own = [turn for turn in session.turns() if turn.session == session.number]
+    rows, actions = [], []
+    for session, depth in _tree(state):
+        own = list(lineage(session.head, until=session.base))[::-1]
         origin = f"session {session.base.session}, turn {session.base.number}" if session.base else ""
         when = f"{datetime.fromtimestamp(own[-1].at):%Y-%m-%d %H:%M}" if own else ""
         turns = f"{len(own)} (last: {own[-1].number})" if own else "0"
         mark = "●" if session is state.session else ""
-        rows.append((mark, str(session.number), one_line(own[0].prompt, 50) if own else "", turns, when, origin))
-    return Report(Table(rows, ("", "Session", "First prompt", "Turns", "Last used", "Branch of")))
+        label = f"{'· ' * min(depth - 1, _DEEPEST)}└ {session.number}" if depth else str(session.number)
+        rows.append((mark, label, one_line(own[0].prompt, 50) if own else "", turns, when, origin))
+        resume = [] if mark else [Action("Resume", f"/resume {session.number}")]
+        actions.append([*resume, Action("Branch", f"/branch {session.number}")])
+    header = ("", "Session", "First prompt", "Turns", "Last used", "Branch of")
+    return Report(Table(rows, header, actions), controls=[Action("New session", "/new")], refresh="/sessions")
+
+
+def _tree(state: ChatState) -> Iterator[tuple[Session, int]]:
+    """Each session with its depth, below the one that it branched from."""
+    branches = defaultdict(list)
+    for session in reversed(state.sessions.values()):
+        branches[session.base.session if session.base else 0].append(session)
+    stack = [(session, 0) for session in branches[0]]
+    while stack:
+        yield (top := stack.pop())
+        stack += [(branch, top[1] + 1) for branch in branches.pop(top[0].number, ())]
 
 
 @command("resume", "SESSION", waits=True, complete=_session_numbers, rerun="session")
@@ -101,4 +119,5 @@ async def continue_(call: Call) -> Report | Turn:
     if not last.sent and not made_here and "[masked" in last.prompt:
         raise UsageError("That prompt was never sent, and a secret in it is masked in the journal. Ask it again.")
     request = Request(_CONTINUE if last.sent else old.text, False, old.engine, old.model, old.output)
+    request.images = [] if last.sent else last.images
     return await call.chat.ask(request, call.audience)
