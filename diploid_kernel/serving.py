@@ -1,4 +1,4 @@
-"""Who waits for which thread. A request that blocks a thread serves the others of its chat, which may be ahead of it."""
+"""Who waits for which thread. A request that blocks one serves the others of its chat, which may be ahead of it."""
 
 import threading
 from contextvars import ContextVar

@@ -57,9 +57,8 @@ class Briefing:
         self.delivered = lambda: attachment.told.update(around, error="")
         images = [*self._request.images, *self.attached.images]
         if images and not attachment.live.connection.accepts("promptCapabilities", "image"):
-            notice(
-                f"{engine.name} takes no images, so {'it gets none' if self._request.images else 'only their descriptions are attached'}."
-            )
+            instead = "it gets none" if self._request.images else "only their descriptions are attached"
+            notice(f"{engine.name} takes no images, so {instead}.")
             images = []
         return self._compose([history, note, *self._kernel_news(earlier)], around, attachment.told, images)
 
