@@ -49,6 +49,7 @@ class Chat:
         self.running: RunningTurn | None = None
         self.last_request: Request | None = None
         self.exclusive = asyncio.Lock()
+        self.on_reopen: list[Callable[[], None]] = []  # called when another identity's journal takes over
         self._open_journal = open_journal
         self._journal: Journal | None = None
         self._chosen_here: dict[str, Any] = {}  # unmasked

@@ -101,6 +101,7 @@ class Turn:
     images: list[Json] = field(default_factory=list)  # that came with the prompt, each {"mime": …, "data": base64}
     from_panel: bool = False
     kept_in: str = ""  # the cell that a turn of the panel has become
+    memories: list[Json] = field(default_factory=list)  # each {"id": …}, with its "text" only in this process
     evidence: Json = field(default_factory=dict)
     recording_id: str = ""
     adopted: bool = False  # from a recording or an import, not from an engine of this chat
