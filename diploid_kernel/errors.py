@@ -7,6 +7,8 @@ DiploidError
 ├── ReplayError
 ├── JournalError
 │   └── ChatBusy
+├── MemoryStoreError
+│   └── MemoryConflict
 └── EngineError
     ├── EngineNotFound
     ├── EngineExited
@@ -53,6 +55,14 @@ class JournalError(DiploidError):
 
 class ChatBusy(JournalError):
     """The chat already has a writer."""
+
+
+class MemoryStoreError(DiploidError):
+    """An identity's memory cannot be read or written."""
+
+
+class MemoryConflict(MemoryStoreError):
+    """The memory has changed since the revision that an edit started from."""
 
 
 class EngineError(DiploidError):

@@ -1,0 +1,60 @@
+"""What memory holds, and what its searches return."""
+
+import re
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"  # no letters that look like digits
+ID = re.compile(rf"\d[{_ALPHABET}]{{9}}")  # the digit tells an id from a word
+
+T = TypeVar("T")
+
+
+def new_id() -> str:
+    first, *rest = secrets.token_bytes(10)
+    return str(first % 10) + "".join(_ALPHABET[byte % 32] for byte in rest)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    id: str
+    text: str
+    when: datetime  # always with a time zone
+    tags: tuple[str, ...] = ()
+    thread: str | None = None
+    source: str = ""
+    project: str = ""
+    promoted: bool = False
+    revision: int = 1
+    corrects: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Record):
+    score: float
+    corrected_by: str | None = None
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    chat: str
+    session: int
+    turn: int
+    when: datetime
+    prompt: str
+    excerpt: str
+
+
+class Found(list[T], Generic[T]):
+    """Results, best first. `notice` is what the user should know about the search, if anything."""
+
+    def __init__(self, results: Iterable[T] = (), notice: str = "") -> None:
+        super().__init__(results)
+        self.notice = notice
+
+
+class Hits(Found[Hit]):
+    pass
