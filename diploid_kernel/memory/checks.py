@@ -25,6 +25,12 @@ def text(value: object) -> str:
     return checked
 
 
+def query(value: object) -> str:
+    if isinstance(value, str) and len(value) > LONGEST_TEXT:
+        raise UsageError(f"A query has at most {LONGEST_TEXT:,} characters, not {len(value):,}. Use a few words.")
+    return string(value, "A query").strip()
+
+
 def label(value: object, what: str) -> str:
     checked = string(str(value) if type(value) is int else value, what).strip()
     if not 0 < len(checked) <= LONGEST_LABEL:

@@ -1,11 +1,12 @@
 """A SQLite file that is derived from other files, so one that is missing, damaged or outdated is just made again."""
 
+import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from zlib import crc32
 
 from ..home import open_private, private_folder
@@ -32,14 +33,20 @@ class Database:
         """Do the work, which must begin by bringing the database up to date; after damage, do it again."""
         if self._connection and not self._is_in_place():
             self.close()
-        try:
-            return work()
-        except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:  # damaged rows give the others
-            if getattr(error, "sqlite_errorname", "") in _NOT_DAMAGE:
-                raise
-            self.close()
-            delete(self.path)
-            return work()
+        for _ in range(2):  # twice, since another kernel may be mending the same damage
+            try:
+                return work()
+            except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:  # rows can be damaged too
+                if getattr(error, "sqlite_errorname", "") in _NOT_DAMAGE:
+                    raise
+                self.close()
+                delete(self.path)
+        return work()
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        """A list or a set among the values becomes JSON, for `json_each`."""
+        bound = [json.dumps(list(value)) if isinstance(value, list | set) else value for value in values]
+        return self.sql.execute(query, bound).fetchall()
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:

@@ -24,6 +24,16 @@ swim swam swum, take took taken, teach taught, tell told, think thought, throw t
 understand understood, wake woke woken, wear wore worn, win won, woman women, write wrote written, analysis analyses
 """
 
+# Words that turn up in talk about any task, so that sharing one says little.
+COMMON_WORDS = """
+add answer ask back bad best better big call cell change check code column come compute continue create data dataset day
+describe different end error example explain file find first fix function get give go good great hello help hi idea keep
+kind know last let like line list little load long look lot make mean model name need new next note notebook now number
+ok okay old one open part people plot point print problem project put python question read really remember reply result
+right row run save say see set short show small start still summarise summarize sure table take tell test thank thing
+think three time today try two type use user value variable want way week well word work write year
+"""
+
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
 MONTHS = (

@@ -6,35 +6,33 @@ import time
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
 
 from filelock import FileLock
 from xxhash import xxh3_64_hexdigest
 
-from ..errors import MemoryStoreError, UsageError
-from ..home import open_private, private_folder, write_private
+from ..errors import UsageError
+from ..home import open_private, private_folder
 from ..journal.file import encode, parse
 from ..rpc import Json
 from . import checks
+from .files import check_header, header, replace_durably
 from .record import Record
 
-FORMAT, VERSION = "diploid-memory", 1
-_HEADER = encode({"format": FORMAT, "version": VERSION})
+_FORMAT = "diploid-memory"
+_START = 4096  # bytes, in which the header must be
 _LOCK_SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Cursor:
+class Cursor(NamedTuple):
     """How much of the file has been read."""
 
     stamp: str = ""
     size: int = 0
-    digest: str = xxh3_64_hexdigest(b"")
-
-    def is_start_of(self, content: bytes) -> bool:
-        return xxh3_64_hexdigest(memoryview(content)[: self.size]) == self.digest
+    checksum: int = 0
 
 
 class Store:
@@ -42,6 +40,7 @@ class Store:
         self.path = folder / "records.jsonl"
         self._lock: FileLock | None = None
         self._synced_at = 0.0
+        self._appends = "", ""  # between these two stamps, nothing happened but our own appends
 
     def lock(self) -> FileLock:
         """Held for every write: on NFS, appends from two machines would overwrite each other."""
@@ -55,24 +54,38 @@ class Store:
             descriptor = os.open(self.path, os.O_RDONLY)  # NFS answers a bare stat from its cache
         except FileNotFoundError:
             return ""
-        status = os.fstat(descriptor)
-        os.close(descriptor)
-        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+        try:
+            return _stamp(descriptor)
+        finally:
+            os.close(descriptor)
 
-    def read(self) -> tuple[bytes, Cursor]:
-        stamp = self.stamp()
-        content = self.path.read_bytes() if stamp else b""
-        self._check(content[:4096])
-        return content, Cursor(stamp, len(content), xxh3_64_hexdigest(content))
+    def since(self, cursor: Cursor) -> tuple[Iterator[Record | int], Cursor, bool]:
+        """What is new, the next cursor, and whether that is the whole file again. Needs the lock."""
+        if not self.path.exists():
+            return iter(()), Cursor(), True
+        with open(self.path, "rb") as file:
+            stamp = _stamp(file.fileno())
+            is_ours, self._appends = self._appends == (cursor.stamp, stamp), (stamp, stamp)
+            file.seek(cursor.size if is_ours else 0)
+            content = file.read()
+        if is_ours:
+            return _records(content), Cursor(stamp, cursor.size + len(content), crc32(content, cursor.checksum)), False
+        check_header(self.path, content[:_START], _FORMAT)
+        old, new = memoryview(content)[: cursor.size], content[cursor.size :]
+        if crc32(old) == cursor.checksum and (not new or b"\n" in content[max(len(old) - 1, 0) : len(old) + 1]):
+            end = Cursor(stamp, len(content), crc32(new, cursor.checksum))
+            return _records(new, content.count(b"\n", 0, len(old))), end, False
+        return _records(content), Cursor(stamp, len(content), crc32(content)), True
 
     def append(self, *records: Record) -> None:
         data = b"".join(map(line_of, records))
         with self.lock(), open(self.path, "a+b", buffering=0, opener=open_private) as file:
-            size = file.seek(0, os.SEEK_END)
+            before, size = _stamp(file.fileno()), file.tell()
             file.seek(0)
-            if not self._check(file.read(4096)):
-                data = _HEADER + data
-            if size and file.seek(-1, os.SEEK_END) is not None and file.read(1) != b"\n":
+            if not check_header(self.path, file.read(_START), _FORMAT):
+                data = header(_FORMAT) + data
+            file.seek(max(size - 1, 0))
+            if file.read(1) not in (b"", b"\n"):  # left by an editor or a crash
                 data = b"\n" + data
             try:
                 while data:
@@ -83,45 +96,44 @@ class Store:
             if time.monotonic() - self._synced_at > 1:  # a burst does not wait for the disk at every record
                 os.fsync(file.fileno())
                 self._synced_at = time.monotonic()
+            first, last = self._appends
+            self._appends = (first if last == before else before), _stamp(file.fileno())
 
-    def remove(self, id: str) -> list[str]:
-        """Rewrite the file without a record, and return the text of each of its revisions. Needs the lock."""
-        kept, texts = [], []
-        for line in self.read()[0].splitlines(keepends=True):
-            record = record_of(line) if id.encode() in line or b'"id"' not in line else None
-            if record and record.id == id:
-                texts.append(record.text)
-            elif record or id.encode() not in line:  # a damaged line of this record goes too
-                kept.append(line)
-        write_private(self.path, b"".join(kept))
-        self.sync()
-        return list(dict.fromkeys(texts))
+    def revisions(self, id: str) -> list[str]:
+        """Each text that a record has had."""
+        return list(dict.fromkeys(record.text for _, record in self._lines_of(id) if record))
+
+    def remove(self, id: str) -> Cursor:
+        """Rewrite the file without a record's lines, and return its new end. Needs the lock."""
+        doomed = {line for line, _ in self._lines_of(id)}
+        content = b"".join(line for line in self.path.read_bytes().splitlines(True) if line not in doomed)
+        replace_durably(self.path, content)
+        return Cursor(self.stamp(), len(content), crc32(content))
 
     def sync(self) -> None:
-        with suppress(OSError), open(self.path, "rb") as file:
-            os.fsync(file.fileno())
+        if self._synced_at:
+            with suppress(OSError), open(self.path, "r+b") as file:
+                os.fsync(file.fileno())
 
-    def _check(self, start: bytes) -> bool:
-        """Whether the file has begun. Refuses one of another format or version."""
-        if not (start := start.removeprefix(BOM_UTF8).lstrip()):
-            return False
-        header = parse(start.splitlines()[0]) or {}
-        if header.get("format") != FORMAT:
-            advice = f"Its first line must be {_HEADER.decode().strip()}, in UTF-8. Mend it, or move it away."
-            raise MemoryStoreError(f"{self.path} is not a diploid memory file. {advice}")
-        if header.get("version") != VERSION:
-            raise MemoryStoreError(
-                f"{self.path} has memory version {header.get('version')}, and this diploid-kernel reads version "
-                f"{VERSION}. The file is untouched: upgrade diploid-kernel, or use another identity."
-            )
-        return True
+    def _lines_of(self, id: str) -> Iterator[tuple[bytes, Record | None]]:
+        """Damaged lines count, if they name the id."""
+        name = encode({"": id})[4:-2]
+        for line in self.path.read_bytes().splitlines(True):
+            if name in line or b'"id":"' not in line:
+                record = _record_of(line)
+                if record.id == id if record else name in line:
+                    yield line, record
 
 
-def records_in(content: bytes, start: int) -> Iterator[Record | int]:
-    """The records from an offset on, and in place of each damaged line its number."""
-    first = content.count(b"\n", 0, start) + 1
-    for number, line in enumerate(content[start:].splitlines(), first):
-        if record := record_of(line):
+def _stamp(descriptor: int) -> str:
+    status = os.fstat(descriptor)
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
+def _records(content: bytes, lines_before: int = 0) -> Iterator[Record | int]:
+    """In place of each damaged line comes its number."""
+    for number, line in enumerate(content.splitlines(), lines_before + 1):
+        if record := _record_of(line):
             yield record
         elif line.removeprefix(BOM_UTF8).strip() and "format" not in (parse(line) or {}):
             yield number
@@ -132,7 +144,7 @@ def line_of(record: Record) -> bytes:
     return encode({name: value for name, value in fields.items() if value and (name, value) != ("revision", 1)})
 
 
-def record_of(line: bytes) -> Record | None:
+def _record_of(line: bytes) -> Record | None:
     """A person may have written the line, so it is checked, and needs nothing but its text."""
     fields = parse(line) or {}
     with suppress(UsageError, ValueError, TypeError):

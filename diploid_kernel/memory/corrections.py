@@ -1,0 +1,66 @@
+"""Turns ranked entries into hits, in which a correction outranks what it corrects."""
+
+import re
+
+from .index import Entry, Index
+from .record import Hit, Record
+from .terms import keywords
+
+_COMPARED = 20  # how many of the best records are compared with each other
+_STATEMENT = 400  # characters; a longer text is not one statement
+_STEP = 0.001
+_MARKER = re.compile(
+    r"\b(correct(ion|ed)|updated?|actually|instead|no longer|any ?more|(is|are) now|changed|moved|renamed|switched)\b"
+    r"|更正|纠正|改为|訂正|정정",
+    re.I,
+)
+
+
+def hits(index: Index, ranked: list[tuple[float, Entry]], query: str, limit: int) -> list[Hit]:
+    ranked = ranked[: max(limit, _COMPARED)]
+    at = index.at(entry.place for _, entry in ranked)
+    records = {record.id: record for record in at.values()}
+    scores = {at[entry.place].id: score for score, entry in ranked}
+    oldest_first = sorted((entry for _, entry in ranked[:_COMPARED]), key=lambda entry: (entry.at, entry.serial))
+    for old, new in _restatements([at[entry.place] for entry in oldest_first], query):
+        scores[new] = max(scores[new], scores[old] + _STEP)
+
+    corrected_by: dict[str, str] = {}
+    lifted = list(records)
+    for _ in range(100):  # a file edited by hand could hold a circle
+        if not (found := lifted and index.records("corrects IN (SELECT value FROM json_each(?))", lifted)):
+            break
+        for record in found:
+            records[record.id], corrected_by[str(record.corrects)] = record, record.id
+            above = scores[str(record.corrects)] + _STEP
+            scores[record.id] = max(scores.get(record.id, above), above)
+        lifted = [record.id for record in found]
+    best = sorted(scores, key=scores.__getitem__, reverse=True)[:limit]
+    return [Hit(**vars(records[id]), score=scores[id], corrected_by=corrected_by.get(id)) for id in best]
+
+
+def latest(index: Index, record: Record) -> Record:
+    """The end of a record's chain of corrections."""
+    seen = {record.id}
+    while (found := index.records("corrects = ? ORDER BY serial DESC", record.id)) and found[0].id not in seen:
+        seen.add((record := found[0]).id)
+    return record
+
+
+def _restatements(oldest_first: list[Record], query: str) -> list[tuple[str, str]]:
+    """The ids of each older and newer statement of what seems to be one thing."""
+    statements = [record for record in oldest_first if len(record.text) <= _STATEMENT]
+    if len(statements) < 2:
+        return []
+    asked, pairs = set(keywords(query[:_STATEMENT])), []
+    earlier: dict[str, set[str]] = {}
+    for record in statements:
+        words = set(keywords(plain := _MARKER.sub("", record.text)))
+        shares = {id: len(old & words) / (min(len(old), len(words)) or 1) for id, old in earlier.items()}
+        # One that says it is a correction need not match the query as well as the nearest older statement does.
+        nearest = max(shares.values(), default=0) if plain != record.text else None
+        for id, share in shares.items():
+            if share >= 0.5 and (share == nearest or asked & earlier[id] <= words):
+                pairs.append((id, record.id))
+        earlier[record.id] = words
+    return pairs
