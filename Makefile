@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # In a container everyone is root, which Jupyter refuses unless told.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
+FRONT_END := $(wildcard $(addprefix labextension/,*.json *.mjs src/*.ts src/*/*.ts style/* schema/*))
 
 run: .venv/.run  ## Open JupyterLab on the quickstart notebook
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/diploid lab notebooks/quickstart.ipynb $(AS_ROOT) $(ARGS)
@@ -9,10 +10,11 @@ run: .venv/.run  ## Open JupyterLab on the quickstart notebook
 test: .venv/.dev  ## Run the tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
 
-lint: .venv/.dev  ## Check style and types
+lint: .venv/.dev labextension/node_modules/.bin/tsc  ## Check style and types
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	npm run --silent lint --prefix labextension
 
 interop: .venv/.dev tests/interop/node_modules  ## Test against real agents (needs Node 22 or newer)
 	$(BIN)/pytest -q -m interop tests/interop $(ARGS)
@@ -25,12 +27,16 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
-.venv/.run: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --python .venv --editable '.[lab,local]' --group examples
+.venv/.run: pyproject.toml $(FRONT_END) | $(BIN)/uv
+	$(BIN)/uv pip install --python .venv --reinstall-package diploid-kernel --editable '.[lab,local]' --group examples
 	touch $@
 
 .venv/.dev: .venv/.run
 	$(BIN)/uv pip install --python .venv --group dev
+	touch $@
+
+labextension/node_modules/.bin/tsc: labextension/package-lock.json
+	npm ci --prefix labextension
 	touch $@
 
 tests/interop/node_modules: tests/interop/package.json
