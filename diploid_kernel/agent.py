@@ -9,7 +9,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from .chat.chat import Chat
 from .chat.request import Question, Request
@@ -25,6 +25,9 @@ from .settings.schema import parse
 from .views.terminal import TerminalView
 from .views.view import View
 from .workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from .memory.memory import Memory
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -70,6 +73,12 @@ class Agent:
         self._chat = Chat(lambda identity: Journal(journal_path(identity, name)), place, arguments, _workspace())
         self._replayer = Replayer(self._chat, ScriptPlaces())
         close_with(self, self._chat)
+
+    @property
+    def memory(self) -> "Memory":
+        """What the identity remembers of this project, and its promoted facts. No engine is started for it."""
+        self._chat.refresh_settings()
+        return self._chat.memory
 
     def ask(self, prompt: str, output: Any = None) -> Reply:
         """Send a prompt and wait for the whole reply. With a type as `output`, `.value` holds one."""

@@ -11,10 +11,11 @@ from pathlib import Path
 from . import __version__
 from .agent import new_chat_name
 from .chat.chat import Chat
-from .chat.commands import is_command
+from .chat.commands import find, is_command
 from .chat.commands.doctor import FAILED
 from .chat.commands.sessions import numbered
 from .chat.commands.transfer import export_session
+from .chat.recall import memories
 from .chat.report import Report
 from .chat.request import Request
 from .errors import DiploidError, UsageError, suggest
@@ -68,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     ask = commands.add_parser("ask", parents=[chat], help="send a prompt, or a /command")
     ask.add_argument("prompt", nargs="*", help="default, or -: read it from standard input")
     ask.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
+    ask.add_argument("--show-memory", action="store_true", help="also print the memories that the turn used")
     ask.set_defaults(run=_ask)
 
     commands.add_parser("doctor", parents=[chat], help="check the settings and the engine").set_defaults(run=_doctor)
@@ -96,13 +98,19 @@ def _ask(options: argparse.Namespace) -> int:
     text = " ".join(options.prompt)
     if text == "-" or (not options.prompt and not sys.stdin.isatty()):
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    text = "/memory" if options.show_memory and not text.strip() else text
     options.session = options.session or new_chat_name()
     view = TerminalView(None if options.json else sys.stdout, sys.stderr)
     result, chat = _respond(options, Request(text, is_command(text)), view)
+    used = result.memories if isinstance(result, Turn) else []
     if options.json:
-        reply = asdict(Reply.of(result))
+        reply = asdict(Reply.of(Report(*result.unsaved, *result.blocks) if isinstance(result, Report) else result))
         who = {"identity": chat.settings.identity, "session": options.session}
-        print(json.dumps({**who, "answer": reply["text"], **reply}))
+        shown = {"memories": used} if options.show_memory else {}
+        print(json.dumps({**who, "answer": reply["text"], **reply, **shown}))
+    elif options.show_memory and isinstance(result, Turn):
+        lines = (f"  {memory['id']}  {memory['text']}" for memory in used)
+        print(printable("\n".join([f"Used {memories(len(used))}{':' if used else '.'}", *lines])), file=sys.stderr)
     return 0
 
 
@@ -115,8 +123,10 @@ def _respond(options: argparse.Namespace, request: Request, view: TerminalView) 
     arguments = parse({name: getattr(options, name) for name in ("engine", "model", "identity", "approve")}, "diploid")
     name = options.session or "doctor"
     chat = Chat(lambda identity: Journal(journal_path(identity, name)), _folder(options), arguments)
+    command = find(request.text)
+    confirm = (lambda question: True) if command and command.name == "forget" else None  # typing it here is the yes
     try:
-        return Exchange(chat, request, view).wait(), chat
+        return Exchange(chat, request, view, confirm).wait(), chat
     finally:
         submit(chat.close()).result()
 

@@ -55,7 +55,7 @@ def test_a_rebuild_is_bounded_and_keeps_the_newest(new_agent, scripted):
     agent.command("/restart")
     agent.ask("go")
     assert len(scripted.context) < 70_000
-    assert "turn-39" in scripted.context and "turn-0 " not in scripted.context and "left out" in scripted.context
+    assert "turn-39" in scripted.context and "turn-0 " not in scripted.context and "summary of" in scripted.context
 
 
 def test_new_carries_no_dialogue_and_resume_returns(agent, scripted):

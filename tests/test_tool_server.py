@@ -62,7 +62,7 @@ def test_the_official_client_lists_and_calls(during_a_turn):
         return [tool.name for tool in (await session.list_tools()).tools], *calls
 
     names, drawn, failed = during_a_turn(visit)
-    assert names == ["run_python", "inspect", "list_variables"]
+    assert names[:4] == ["run_python", "inspect", "list_variables", "memory_recall"]
     assert [part.type for part in drawn.content] == ["text", "image"] and not drawn.is_error
     assert failed.is_error and "ZeroDivisionError" in failed.content[0].text
 

@@ -73,9 +73,12 @@ class Connection:
     def accepts(self, group: str, feature: str) -> bool:
         return bool(mapping(self._offered().get(group)).get(feature))
 
-    async def open(self, method: str, servers: list[Json], **params: str) -> EngineSession:
-        """Open a session by `new`, `resume`, `load` or `fork`."""
-        result = await self.control(f"session/{method}", {"cwd": str(self.cwd), "mcpServers": servers, **params})
+    async def open(self, method: str, servers: list[Json], system: str = "", /, **params: str) -> EngineSession:
+        """Open a session by `new`, `resume`, `load` or `fork`. `system` is added to the agent's system prompt."""
+        request: Json = {"cwd": str(self.cwd), "mcpServers": servers, **params}
+        if system:
+            request["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": system}]}
+        result = await self.control(f"session/{method}", request)
         is_old = method in ("resume", "load")
         if not (session_id := params["sessionId"] if is_old else string(result.get("sessionId"))):
             raise EngineError(f"{self.engine.name} opened a session without an id. Check it with /doctor.")
@@ -88,9 +91,13 @@ class Connection:
         """Some agents run a process for each open session."""
         if self.offers("close") and (self.offers("resume") or self.offers("load")):
             for session_id in self.sessions.keys() - {kept.id}:
-                del self.sessions[session_id]
-                with suppress(EngineError):
-                    await self.control("session/close", {"sessionId": session_id})
+                await self.release(session_id)
+
+    async def release(self, session_id: str) -> None:
+        del self.sessions[session_id]
+        if self.offers("close"):
+            with suppress(EngineError):
+                await self.control("session/close", {"sessionId": session_id})
 
     async def control(self, method: str, params: Json) -> Json:
         """A request that involves no model and no person, and so has a time limit."""

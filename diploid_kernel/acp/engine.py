@@ -9,7 +9,7 @@ import sysconfig
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -37,11 +37,12 @@ class Engine:
     tool_in_call_id: bool = False
     history_limit: int = 60_000
     takes_tools: bool = True
+    small: bool = False
     tools_advice: str = ""
     hint: str = ""
     builtin: bool = False
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Tells apart command lines that share a name."""
         return f"{self.name}:{hashlib.sha256(repr(list(self.command)).encode()).hexdigest()[:8]}"

@@ -36,7 +36,7 @@ class Agent:
         return {
             "protocolVersion": 1,
             "agentInfo": {"name": f"diploid-{self._session_type.engine}", "version": __version__},
-            "agentCapabilities": {**self._session_type.capabilities, "sessionCapabilities": {"close": {}}},
+            "agentCapabilities": {"sessionCapabilities": {"close": {}}, **self._session_type.capabilities},
             "authMethods": [],
         }
 

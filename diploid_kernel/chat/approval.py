@@ -48,8 +48,9 @@ class Approver:
                 return "deny", "denied, since there is nobody to ask"
             title = call.get("title") or action.tool
             always = "this command" if one_command else one_line(action.tool.rpartition("__")[2], 60)
+            always = "" if call.get("each_time") else always
             decision = await put(Question(title, action.kind, action.everything, action.tool, always), audience)
-        if decision == "always":
+        if decision == "always" and always:
             self._always.add(scope)
         return decision, {"allow": "allowed", "always": "always allowed", "deny": "denied"}[decision]
 

@@ -1,17 +1,25 @@
 """Gathers everything that goes to the engine with one prompt."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..acp.engine import Engine
+from ..journal.state import Link
 from ..journal.turn import Turn
+from ..loop import aside
 from ..masking import Masker
 from ..rpc import Json
 from ..wording import clip
 from ..workspace.mentions import may_name_a_variable
-from .context import Attached, attach, surroundings
-from .engines import Attachment
-from .prompt import compose, interruption, last_sent, missed_turns
+from .budget.blocks import MEMORY_BLOCKS
+from .budget.history import to_summarise
+from .budget.scene import News, Scene, fingerprint, news
+from .context import Attached, attach
+from .engines import Attachment, SystemPrompt, Target
+from .prompt import compose, interruption, last_sent
+from .recall import recall
+from .report import Report, Verbatim
 from .request import Request
 
 if TYPE_CHECKING:
@@ -21,15 +29,26 @@ _RECOVERIES = {
     "resumed": "{engine} resumed its earlier session.",
     "loaded": "{engine} loaded its earlier session.",
     "rebuilt": "{engine} started a new session, rebuilt from the journal with the conversation so far.",
+    "compacted": "{engine} started a new session, rebuilt from the journal in shorter form to free its context.",
 }
 
 
+def system_prompt(chat: "Chat", engine: Engine) -> SystemPrompt:
+    scene = Scene(chat, engine, chat.masker(), chat.budget(engine))
+    text, cap = scene.masked(scene.persona.text), scene.budget.cap("identity")
+    return SystemPrompt(scene.fitted("identity", text, cap), text and fingerprint(text, cap), scene.notices)
+
+
 class Briefing:
-    def __init__(self, chat: "Chat", request: Request, engine: Engine, masker: Masker) -> None:
-        self._chat, self._request, self._engine, self._masker = chat, request, engine, masker
+    def __init__(self, chat: "Chat", request: Request, target: Target, masker: Masker) -> None:
+        self._chat, self._request, self._target, self._engine = chat, request, target, target.engine
+        self.scene = Scene(chat, target.engine, masker, chat.budget(target.engine), request.text)
         self.attached = Attached()
         self.withheld_history = False
-        self.delivered: Callable[[], None] = lambda: None
+        self.news = News({}, {})
+        self._attachment: Attachment | None = None
+        # The agent only sees its own command if nothing comes before it.
+        self.passes_through = request.is_command and not chat.skills.is_command(request.text)
 
     @property
     def mentions_variables(self) -> bool:
@@ -37,54 +56,114 @@ class Briefing:
 
     def attach_mentions(self) -> None:
         """On the caller's thread, since it touches the user's objects."""
-        if not self._request.is_command:
-            self.attached = attach(self._request.text, self._chat.workspace, self._chat.folder, self._masker)
+        attached = attach(self._request.text, self._chat.workspace, self._chat.folder, self.scene.masker)
+        self.attached = Attached(mentions=attached.mentions) if self.passes_through else attached
 
-    def blocks(self, attachment: Attachment, turn: Turn, notice: Callable[[str], None]) -> list[Json]:
-        chat, engine, earlier = self._chat, self._engine, last_sent(turn.parent)
-        note = interruption(earlier)
+    async def prepare(self, turn: Turn, record: Callable[[Json], None]) -> tuple[Attachment, list[Json]]:
+        """An engine's session that has room, and the prompt for it."""
+        chat, scene, key = self._chat, self.scene, self._engine.key
+        if not self.passes_through and (why := await self._recall()):
+            await chat.engines.retire(self._engine, chat.journal, why)
+        attachment = await chat.engines.attach(self._target, chat.journal, record)
+        scene.earlier = last_sent(turn.parent)
+        note = interruption(scene.earlier)
         if not attachment.journalled:
-            how = attachment.journal(chat.journal, is_first=earlier is None)
-            if recovery := _RECOVERIES.get(how):
-                note = f"{recovery.format(engine=engine.name)} {note}".strip()
-                notice(note)
-        history = missed_turns(earlier, chat.journal.state.session.links[engine.key].knows, engine.history_limit)
-        if self._request.is_command:  # the agent only sees its own command if nothing comes before it
-            self.withheld_history = bool(history)
-            return compose(self._request.text, [])
+            scene.notices += attachment.system.notices
+            if recovery := _RECOVERIES.get(attachment.journal(chat.journal, is_first=scene.earlier is None)):
+                note = f"{recovery.format(engine=self._engine.name)} {note}".strip()
+                record({"type": "notice", "text": note})
+        link = chat.journal.state.session.links[key]
+        if self.passes_through:
+            self.withheld_history = scene.earlier is not link.knows
+            attachment.told = None  # it may be /clear
+            return attachment, compose(self._request.text, [])
 
-        around = self._surroundings()
-        self.delivered = lambda: attachment.told.update(around, error="")
+        await chat.compaction.fit(self._target, scene.budget, scene.earlier, link.knows, record)
         images = [*self._request.images, *self.attached.images]
         if images and not attachment.live.connection.accepts("promptCapabilities", "image"):
             instead = "it gets none" if self._request.images else "only their descriptions are attached"
-            notice(f"{engine.name} takes no images, so {instead}.")
+            record({"type": "notice", "text": f"{self._engine.name} takes no images, so {instead}."})
             images = []
-        return self._compose([history, note, *self._kernel_news(earlier)], around, attachment.told, images)
+        blocks = self._compose(note, link, attachment, images)
+        chat.skills.note_calls(scene.catalogue, self._request.text)
+        for notice in (*chat.unheard([*scene.catalogue.problems, *scene.notices]), *scene.recalled.notices):
+            record({"type": "notice", "text": notice})
+        if scene.recalled.words:
+            record({"type": "attached", "text": scene.recalled.words})
+        # Until the turn ends well, the session may or may not have what is new.
+        told = _told(link, attachment)
+        attachment.told = told | {key: "?" for key, _ in told.items() ^ self.news.told.items()}
+        self._attachment, attachment.shrinks = attachment, link.gauge.shrinks
+        return attachment, blocks
 
-    def preview(self) -> str:
+    def sent(self, attachment: Attachment, blocks: list[Json]) -> Json:
+        """The event: how much was sent, and none of it."""
+        engine, sizes = self._engine, {name: len(text) for name, text in self.news.texts.items()}
+        event = {"type": "sent", "engine": engine.name, "link": engine.key, "model": attachment.live.current("model")}
+        return {**event, "characters": sum(len(block.get("text", "")) for block in blocks), "blocks": sizes}
+
+    def ended(self, *, remembered: bool) -> None:
+        if remembered and self._attachment:
+            self._attachment.told = self.news.told
+
+    async def preview(self) -> Report:
         """The prompt as it would go now, with nothing started and nothing journalled."""
-        session, engine = self._chat.journal.state.session, self._engine
-        earlier, link = last_sent(session.head), session.links.get(engine.key)
-        history = missed_turns(earlier, link.knows if link else None, engine.history_limit)
-        running = self._chat.engines.running(engine, session)
-        told = running.told if running else {}
-        blocks = self._compose([history, interruption(earlier)], self._surroundings(), told, self.attached.images)
-        return "".join(block.get("text") or f"[{block['mimeType']}]\n\n" for block in blocks)
+        chat, scene, session = self._chat, self.scene, self._chat.journal.state.session
+        if self.passes_through:
+            return Report("Nothing was sent.", unsaved=[Verbatim(self._request.text)])
+        link = None if await self._recall() else session.links.get(self._engine.key)
+        scene.earlier, running = last_sent(session.head), chat.engines.running(self._engine, session)
+        blocks = self._compose(interruption(scene.earlier), link, running, self.attached.images)
+        if not self._engine.small and to_summarise(scene.earlier, scene.known, scene.budget.cap("history")):
+            scene.notices.append("The turns that are left out here would be summarised first.")
+        sizes = ", ".join(f"{name} {len(text):,}" for name, text in self.news.texts.items())
+        return Report(
+            *self.attached.notices,
+            *scene.catalogue.problems,
+            *scene.notices,
+            *scene.recalled.notices,
+            sizes and f"Blocks, in characters: {sizes}.",
+            "Nothing was sent.",
+            unsaved=[Verbatim("".join(block.get("text") or f"[{block['mimeType']}]\n\n" for block in blocks))],
+        )
+
+    def has(self, block: str, piece: str, text: str) -> None:
+        """A tool has given the session what would otherwise come with the next prompt."""
+        self.news.told[f"{block} {piece}"] = fingerprint(self.scene.masked(text), self.scene.budget.cap(block))
+
+    async def _recall(self) -> str:
+        """Also says why the engine's session cannot go on, if it cannot."""
+        chat, scene, budget = self._chat, self.scene, self.scene.budget
+        memory, link = chat.memory, chat.journal.state.link_to_follow(self._engine.key)
+        caps = budget.cap("promoted"), budget.cap("recall")
+        choose = partial(recall, memory, scene.masker.text(self._request.text), *caps, small=self._engine.small)
+        scene.recalled, is_tainted = await aside(lambda: (choose(), chat.mind.holds_forgotten(link, memory)))
+        incoming = len(self._request.text) + sum(map(len, self.attached.texts))
+        return "rebuilt" if is_tainted else "compacted" * chat.compaction.is_due(self._target, budget, incoming)
+
+    def _compose(self, note: str, link: Link | None, attachment: Attachment | None, images: list[Json]) -> list[Json]:
+        scene = self.scene
+        scene.notes, scene.known = [note, *self._kernel_news(scene.earlier)], link.knows if link else None
+        self.news = news(scene, {} if self._engine.small or not link else _told(link, attachment))
+        output = [self._request.output.instruction] if self._request.output else []
+        texts = dict(self.news.texts)
+        # Apart, so that a small model's engine does not cut them along with a long description.
+        apart = [texts.pop(name, "") for name in MEMORY_BLOCKS] if self._engine.small else []
+        return compose(self._request.text, [*texts.values(), *self.attached.texts, *output], images, apart)
 
     def _kernel_news(self, earlier: Turn | None) -> Iterator[str]:
+        if self._request.is_command:
+            yield f"The message calls the skill {self._request.text.split()[0][1:]}."
         if earlier and not earlier.is_current and self._chat.workspace and self._engine.takes_tools:
             yield "Python has restarted since the last turn. Its variables are gone, apart from any listed below."
         if self._request.replayed:
             yield "These steps of an earlier answer to this message have just been run. Do not run them again:"
             for code, result in self._request.replayed.steps:
-                yield self._masker.text(f"```python\n{code}\n```\nIt gave:\n{clip(result.text, 2000)}")
+                yield f"```python\n{code}\n```\nIt gave:\n{clip(result.text, 2000)}"
 
-    def _surroundings(self) -> dict[str, str]:
-        toolbox = self._chat.toolbox if self._engine.takes_tools else None
-        return surroundings(self._chat.workspace, toolbox, self._masker)
 
-    def _compose(self, past: list[str], around: dict[str, str], told: dict[str, str], images: list[Json]) -> list[Json]:
-        news = [text for name, text in around.items() if told.get(name) != text]
-        output = [self._request.output.instruction] if self._request.output else []
-        return compose(self._request.text, [*past, *news, *self.attached.texts, *output], images)
+def _told(link: Link, attachment: Attachment | None) -> dict[str, str]:
+    """Of a session that was reopened, or that the agent has compacted, only the system prompt is sure."""
+    if attachment and attachment.told is not None and attachment.shrinks == link.gauge.shrinks:
+        return attachment.told
+    return {"identity": link.system} if link.system else {}

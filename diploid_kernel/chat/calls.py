@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..errors import suggest
+from ..errors import MemoryStoreError, SettingsError, UsageError, suggest
 from ..rpc import Json
 from ..tools.tool import SERVER_NAME, Result, ToolError
 from .runner import result_event
@@ -30,14 +30,16 @@ async def call_tool(running: "RunningTurn", name: str, given: Json) -> Result:
             if tool.diff:
                 call |= {"input": None, "diff": await running.runner.do(partial(tool.diff, **arguments), anywhere=True)}
                 running.record({"type": "tool", "id": call_id, "diff": call["diff"]})
-            decision = await running.approve({**call, "name": f"mcp__{SERVER_NAME}__{name}"}, asks=tool.asks)
+            asked = {**call, "name": f"mcp__{SERVER_NAME}__{name}", "each_time": tool.each_time}
+            decision = await running.approve(asked, asks=tool.asks)
             if decision in ("deny", "cancel"):
                 reason = running.turn.calls[call_id].approval or "stopped"
                 return Result(f"Nothing ran: the call was {reason}. Do not try another way round it.", failed=True)
             running.record({"type": "tool", "id": call_id, "status": "in_progress", "ran": True})
             result = await running.runner.run(tool, arguments)
-    except ToolError as error:
+    except (ToolError, UsageError, SettingsError, MemoryStoreError) as error:
         result = Result(running.runner.masker().data(str(error)), failed=True)
+    running.use(result.memories)
     running.record(result_event(call_id, result))
     return result
 

@@ -1,12 +1,14 @@
 """A chat: its journal, settings and engines, taking one request at a time."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..acp.engine import Engine, default_engine, presets, resolve
+from ..acp.engine import Engine, default_engine, resolve
 from ..errors import DiploidError, ReplayError, SettingsError, UsageError
 from ..journal.journal import Journal
 from ..journal.turn import Turn
@@ -15,17 +17,25 @@ from ..rpc import Json
 from ..settings.layers import load_settings
 from ..settings.schema import Settings
 from ..tools.tool import Result
-from ..wording import count
 from ..workspace.workspace import Workspace
 from . import commands
 from .approval import Approver
-from .briefing import Briefing
+from .briefing import Briefing, system_prompt
+from .budget.budget import Budget
+from .budget.compaction import Compaction
 from .engines import Engines, Target
-from .report import Report, Verbatim
+from .mind import Mind
+from .mind_tools import memory_tools, skill_reader, skill_writer
+from .recall import note_turn
+from .report import Report
 from .request import Audience, Request
 from .runner import Runner
+from .skillset import Skillset
 from .toolbox import Toolbox
 from .turn import RunningTurn
+
+if TYPE_CHECKING:
+    from ..memory.memory import Memory
 
 _SYNC_DELAY = 0.5
 
@@ -43,25 +53,34 @@ class Chat:
         self.arguments = arguments
         self.settings = Settings()
         self.workspace = workspace
-        self.toolbox = Toolbox(workspace.tools() if workspace else [], self._call_tool)
-        self.engines = Engines(folder, self.toolbox)
+        tools = [*(workspace.tools() if workspace else ()), *memory_tools(self), skill_reader(self)]
+        self.toolbox = Toolbox(tools, self._call_tool)
+        self.engines = Engines(folder, self.toolbox, partial(system_prompt, self))
+        self.skills = Skillset(self)
+        self.compaction = Compaction(self)
         self.approver = Approver()
         self.running: RunningTurn | None = None
         self.last_request: Request | None = None
         self.exclusive = asyncio.Lock()
         self.on_reopen: list[Callable[[], None]] = []  # called when another identity's journal takes over
         self._open_journal = open_journal
-        self._journal: Journal | None = None
-        self._chosen_here: dict[str, Any] = {}  # unmasked
+        self._minds: dict[str, Mind] = {}  # one that was left stays open, with what a replay has not written yet
+        self._skill_writer = skill_writer(self)
         self._told: set[str] = set()
         self._default_engine: str | None = None
         self._sync_is_due = False
 
     @property
+    def mind(self) -> Mind:
+        return self._mind_of(self.settings.identity)
+
+    @property
     def journal(self) -> Journal:
-        if self._journal is None:
-            self._journal = self._open_journal(self.settings.identity)
-        return self._journal
+        return self.mind.journal
+
+    @property
+    def memory(self) -> "Memory":
+        return self.mind.memory(self.settings.memory)
 
     @property
     def name(self) -> str:
@@ -70,7 +89,24 @@ class Chat:
     def refresh_settings(self, *, leniently: bool = False) -> None:
         """Leniently, a faulty file leaves the settings as they were."""
         with suppress(SettingsError) if leniently else nullcontext():
-            self.settings = load_settings(self.folder, self.arguments)
+            settings = load_settings(self.folder, self.arguments)
+            if self.exclusive.locked() and self.mind.opened:  # a turn ends as whoever it began as
+                settings = replace(settings, identity=self.settings.identity)
+            self.become(settings.identity, settings)
+            if not self.running:
+                self.toolbox.offer(self._skill_writer, is_on=settings.learning)
+
+    def become(self, identity: str, settings: Settings | None = None) -> None:
+        """Go on in that identity's chat. If it cannot be opened, nothing changes."""
+        old = self._minds.get(self.settings.identity) if identity != self.settings.identity else None
+        if old:
+            old.leave_for(self._mind_of(identity))
+        self.settings = settings or replace(self.settings, identity=identity)
+        if old and old.opened:
+            self.engines.detach_all()
+            self.approver, self.last_request = Approver(), None
+            for reopened in self.on_reopen:
+                reopened()
 
     async def respond(self, request: Request, audience: Audience) -> Turn | Report:
         if request.is_command:
@@ -96,10 +132,16 @@ class Chat:
             raise target.refusal
         self.running, self.last_request = RunningTurn(self, request, target, audience), request
         try:
-            return await self.running.run()
+            turn = await self.running.run()
         finally:
             self.running = None
             self._sync_soon()
+        self.compaction.prepare(target, self.budget(target.engine))
+        await note_turn(self, turn)
+        return turn
+
+    def budget(self, engine: Engine) -> Budget:
+        return Budget(self.settings.budget, engine, self.journal.state)
 
     def target(self, engine: str | None = None, model: str | None = None) -> Target:
         """Who answers next: what one request names, else what a command chose, else the settings."""
@@ -137,31 +179,23 @@ class Chat:
         key = f"{setting} {engine.key}" if engine else setting
         event = {"type": "choice", "key": key, "value": value, "over": getattr(self.settings, setting, None)}
         self.journal.write(current_masker().value(event))
-        self._chosen_here[key] = value
+        self.mind.chosen_here[key] = value
 
     def chosen(self, setting: str, engine: Engine | None = None) -> Any:
         """A choice holds until the setting that it overrode changes, or an argument names another."""
         key = f"{setting} {engine.key}" if engine else setting
         choice = self.journal.state.choices.get(key)
-        if not choice or (setting in self.arguments and key not in self._chosen_here):
+        if not choice or (setting in self.arguments and key not in self.mind.chosen_here):
             return None
         configured = current_masker().value(getattr(self.settings, setting, None))
-        value = self._chosen_here.get(key, choice["value"])
+        value = self.mind.chosen_here.get(key, choice["value"])
         return value if choice["over"] == configured and "[masked" not in str(value) else None
 
-    def notices(self, engine: Engine) -> Iterator[str]:
-        """What the user should hear with this turn, and only once."""
-        settings, state = self.settings, self.journal.state
-        found = []
-        if engine.name not in state.engines_used and engine.hint:
-            found += [engine.hint, *(f"{e.install_advice}" for e in presets().values() if e.lacks_adapter)]
-        if settings.withheld:
-            names = ", ".join(settings.withheld)
-            found.append(f"{settings.project_file} is not trusted, so these are ignored: {names}. See /trust.")
-        if state.damaged_lines:
-            found.append(f"Skipped {count(state.damaged_lines, 'damaged line')} in {self.journal.file.path}.")
-        yield from (notice for notice in found if notice not in self._told)
-        self._told.update(found)
+    def unheard(self, notices: Iterable[str]) -> list[str]:
+        """Each is said only once."""
+        new = [notice for notice in dict.fromkeys(notices) if notice not in self._told]
+        self._told.update(new)
+        return new
 
     def forget_default_engine(self) -> None:
         self._default_engine = None
@@ -170,9 +204,9 @@ class Chat:
         if self.running:
             self.running.stop()
             await self.running.finished.wait()
-        if self._journal:
-            self._journal.file.close()
-            self._journal = None
+        await self.compaction.close()
+        for mind in self._minds.values():
+            await mind.close()
         await self.engines.stop_all()
         await self.toolbox.close()
 
@@ -182,10 +216,14 @@ class Chat:
         return await self.running.call(name, arguments)
 
     async def _preview(self, request: Request, audience: Audience) -> Report:
-        engine = self.target(request.engine, request.model).engine
-        briefing = Briefing(self, request, engine, self.masker())
+        briefing = Briefing(self, request, self.target(request.engine, request.model), self.masker())
         await Runner(self, audience, self.masker).do(briefing.attach_mentions)
-        return Report(*briefing.attached.notices, "Nothing was sent.", unsaved=[Verbatim(briefing.preview())])
+        return await briefing.preview()
+
+    def _mind_of(self, name: str) -> Mind:
+        if name not in self._minds:
+            self._minds[name] = Mind(name, self._open_journal, self.folder, lambda text: self.masker().data(text))
+        return self._minds[name]
 
     def _default(self) -> str:
         if self._default_engine is None and not self.settings.engine:
@@ -195,8 +233,9 @@ class Chat:
     def _sync_soon(self) -> None:
         def sync() -> None:
             self._sync_is_due = False
-            if self._journal:
-                self._journal.file.sync()
+            for mind in self._minds.values():
+                if mind.opened:
+                    mind.opened.file.sync()
 
         if not self._sync_is_due:
             self._sync_is_due = True

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..acp.connection import Connection
@@ -33,22 +33,32 @@ class Target:
     refusal: DiploidError | None  # why it must not be started
 
 
+@dataclass(frozen=True)
+class SystemPrompt:
+    text: str = ""
+    digest: str = ""
+    notices: Sequence[str] = ()
+
+
 @dataclass
 class Attachment:
     """An engine's session that is ready for one of ours, and how it came to be."""
 
     live: EngineSession
     how: str  # new, resumed, loaded, forked or rebuilt
+    system: SystemPrompt
     seconds: float = 0
     knows: Turn | None = None
     mode: str | None = None  # the last that we asked for
     journalled: bool = False  # not before its first prompt, since agents cannot load an empty session
-    told: dict[str, str] = field(default_factory=dict)  # the context blocks that it already has
+    told: dict[str, str] | None = None  # digests of the blocks that it has, if we know
+    shrinks: int = 0  # its gauge's count when it was told them
 
     def journal(self, journal: Journal, *, is_first: bool) -> str:
         """Journal the link, and return how it was made."""
         live, connection = self.live, self.live.connection
-        how = "rebuilt" if self.how == "new" and not is_first else self.how
+        anew = journal.state.session.retired.get(connection.engine.key, "rebuilt")
+        how = anew if self.how == "new" and not is_first else self.how
         journal.append(
             {
                 "type": "link",
@@ -61,6 +71,7 @@ class Attachment:
                 "knows": self.knows.number if self.knows else 0,
                 "default_model": live.initial_model,
                 "fixed_model": None if live.can_switch_model else connection.launch_model or "",
+                "system": self.system.digest,
             }
         )
         self.journalled = True
@@ -68,12 +79,13 @@ class Attachment:
 
 
 class Engines:
-    def __init__(self, folder: Path, toolbox: Toolbox) -> None:
-        self.folder, self._toolbox = folder, toolbox
+    def __init__(self, folder: Path, toolbox: Toolbox, system: Callable[[Engine], SystemPrompt]) -> None:
+        self.folder, self._toolbox, self._system = folder, toolbox, system
         self._tools_given: dict[str, str] = {}
         self._visits_at_start: dict[str, int] = {}
         self.connections: dict[str, Connection] = {}
         self._attached: dict[tuple[str, int], Attachment] = {}
+        self._attaching = asyncio.Lock()
         self._crashes: dict[str, list[float]] = {}
 
     def running(self, engine: Engine, session: Session) -> Attachment | None:
@@ -85,6 +97,13 @@ class Engines:
 
     async def attach(self, target: Target, journal: Journal, tell: Callable[[Json], None]) -> Attachment:
         """Make the engine ready for the current session's next prompt. No model turn is spent."""
+        attached = self._attached
+        async with self._attaching:  # the panel starts the engine without holding the chat
+            return await self._attach(target, journal, tell, attached)
+
+    async def _attach(
+        self, target: Target, journal: Journal, tell: Callable[[Json], None], attached: dict[tuple[str, int], Attachment]
+    ) -> Attachment:
         session, key = journal.state.session, target.engine.key
         if self._tools_given.setdefault(key, tools := self._toolbox.signature(target.outside_servers)) != tools:
             self._tools_given[key] = tools
@@ -96,9 +115,10 @@ class Engines:
         if not found:
             started = time.monotonic()
             connection = await self.connect(target, tell)
+            session = journal.state.session  # a replay may have moved on meanwhile
             found = await self._reopen(connection, target, journal)
             found.seconds = round(time.monotonic() - started, 3)
-            self._attached[key, session.number] = found
+            attached[key, session.number] = found
             await connection.release_all_but(found.live)
         if "mode" in found.live.selectors and (mode := target.mode or found.live.asking_mode) not in (None, found.mode):
             await found.live.select("mode", mode or "")
@@ -112,6 +132,19 @@ class Engines:
                 with suppress(UsageError):
                     await found.live.select("model", default)
         return found
+
+    async def retire(self, engine: Engine, journal: Journal, how: str) -> None:
+        """Give up the engine's session for the current one of ours. The next is made from the journal."""
+        session = journal.state.session
+        found = self.running(engine, session)
+        journal.write({"type": "unlink", "session": session.number, "link": engine.key, "how": how})
+        self._attached.pop((engine.key, session.number), None)
+        if found:
+            await found.live.connection.release(found.live.id)
+
+    def detach_all(self) -> None:
+        """Another journal takes over, whose sessions only share their numbers with these."""
+        self._attached = {}
 
     async def connect(self, target: Target, tell: Callable[[Json], None]) -> Connection:
         if target.refusal:
@@ -135,7 +168,7 @@ class Engines:
     def unused_tools_warning(self, attachment: Attachment) -> str:
         """Once, after an engine's first reply, by when it has had time to connect."""
         connection = attachment.live.connection
-        engine, expected = connection.engine, self._toolbox.tools and connection.engine.takes_tools
+        engine, expected = connection.engine, "run_python" in self._toolbox.tools and connection.engine.takes_tools
         if not expected or self._visits_at_start.pop(engine.key, None) != self._toolbox.visits:
             return ""
         advice = connection.traits.tools_advice or "Check that it supports MCP servers."
@@ -171,10 +204,12 @@ class Engines:
     async def _reopen(self, connection: Connection, target: Target, journal: Journal) -> Attachment:
         http = connection.accepts("mcpCapabilities", "http")
         servers = self._toolbox.servers(target.outside_servers, http=http) if target.engine.takes_tools else []
+        system = self._system(target.engine) if connection.offers("systemPrompt") else SystemPrompt()
         for how, method, params, knows in self._ways_back(target, journal):
             if connection.offers(method):
                 try:
-                    return Attachment(await connection.open(method, servers, **params), how, knows=knows)
+                    live = await connection.open(method, servers, system.text, **params)
+                    return Attachment(live, how, system, knows=knows)
                 except LoginRequired:
                     raise
                 except (EngineExited, EngineTimeout):  # a damaged session must not block the chat for good
@@ -183,12 +218,12 @@ class Engines:
                     break
                 except EngineError:
                     continue
-        return Attachment(await connection.open("new", servers), "new")
+        return Attachment(await connection.open("new", servers, system.text), "new", system)
 
     def _ways_back(self, target: Target, journal: Journal) -> list[tuple[str, str, dict[str, str], Turn | None]]:
         session, key = journal.state.session, target.engine.key
         base, own = session.base, session.links.get(key)
-        link = own or (base and journal.state.sessions[base.session].links.get(key))
+        link = journal.state.link_to_follow(key)
         if not link or link.cwd != str(self.folder) or link.fixed_model not in (None, target.model or ""):
             return []
         old = {"sessionId": link.id}

@@ -8,6 +8,7 @@ from ..journal.journal import Journal
 from ..journal.turn import Turn
 from ..masking import MaskedStream, Masker
 from ..rpc import Json
+from ..tools.tool import PRIVATE
 from ..wording import clip
 from .request import Audience
 
@@ -45,7 +46,7 @@ class Recorder:
             if kind == "retry":
                 self._attempt.clear()
             # What only updates an earlier part may come between the two halves of a secret.
-            is_update = kind in ("usage", "plan", "evidence") or event.get("id") in self._turn.calls
+            is_update = kind in ("usage", "plan", "evidence", "memories") or event.get("id") in self._turn.calls
             self._release(last=not is_update)
             if kind != "image":
                 event = {key: self._masked(key, item) for key, item in event.items()}
@@ -68,6 +69,8 @@ class Recorder:
             self.failure = error
 
     def _masked(self, name: str, value: Any) -> Any:
+        if name == "output" and PRIVATE in value:
+            return "(private, and not kept)"
         if name in ("output", "diff"):
             return clip(self._masker.data(value), TOOL_OUTPUT_LIMIT)
         return value if name == "outputs" else self._masker.value(value)  # outputs are masked where they are made

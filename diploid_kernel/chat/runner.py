@@ -90,7 +90,8 @@ class Runner:
 
 def result_event(call_id: str, result: Result) -> Json:
     status = "stopped" if result.stopped else "failed" if result.failed else "completed"
-    event = {"type": "tool", "id": call_id, "status": status, "output": result.text, "outputs": result.outputs}
+    output = result.shown or result.text
+    event = {"type": "tool", "id": call_id, "status": status, "output": output, "outputs": result.outputs}
     return event if result.check is None else {**event, "check": result.check}
 
 

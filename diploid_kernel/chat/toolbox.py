@@ -36,9 +36,17 @@ class Toolbox:
         self.tools[tool.name] = tool
         return tool
 
+    def offer(self, tool: Tool, *, is_on: bool) -> None:
+        """One of our own that a setting switches."""
+        self.own |= {tool.name}
+        if is_on:
+            self.tools[tool.name] = tool
+        else:
+            self.tools.pop(tool.name, None)
+
     def signature(self, outside: Mapping[str, Json]) -> str:
         """Agents read their tools once, so a session must be opened again when this changes."""
-        return repr([outside, [tool.definition for name, tool in self.tools.items() if name not in self.own]])
+        return repr([outside, [name if name in self.own else tool.definition for name, tool in self.tools.items()]])
 
     def servers(self, outside: Mapping[str, Json], *, http: bool) -> list[Json]:
         found = [_outside_server(name, entry, http=http) for name, entry in outside.items()]

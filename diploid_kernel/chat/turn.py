@@ -16,6 +16,7 @@ from .approval import by_policy
 from .briefing import Briefing
 from .calls import call_tool, record_step
 from .engines import Target
+from .notices import notices
 from .prompt import compose
 from .recorder import Recorder
 from .request import Audience, Request
@@ -43,13 +44,13 @@ class RunningTurn:
         self.runner = Runner(chat, audience, chat.masker)
         self.runner.evidence = request.replayed or self.runner.evidence
         self.already_run = list(self.runner.evidence.steps)
-        self._briefing = Briefing(chat, request, target.engine, masker)
+        self.briefing = Briefing(chat, request, target, masker)
         number = state.last_turn + 1
         prompt = {"turn": number, "session": state.session.number, "text": masker.text(request.text)}
         origin = {
             "slot": request.slot,
             "options": request.options,
-            "images": request.images,
+            "images": not request.message and request.images,  # else they are in its `queued` event
             "message": request.message,
         }
         chat.journal.append({"type": "prompt", **prompt, **{name: value for name, value in origin.items() if value}})
@@ -96,6 +97,12 @@ class RunningTurn:
     def notice(self, text: str) -> None:
         self.record({"type": "notice", "text": text})
 
+    def use(self, memories: list[Json]) -> None:
+        """The journal gets only their ids, so that what is forgotten does not live on there."""
+        if new := [memory for memory in memories if memory not in self.turn.memories]:
+            self.turn.memories += new
+            self.record({"type": "memories", "ids": [memory["id"] for memory in new]})
+
     def serves(self, call: Json) -> bool:
         return self.chat.toolbox.serves(call)
 
@@ -131,19 +138,18 @@ class RunningTurn:
         return decision
 
     async def _converse(self) -> Outcome:
-        chat, engine, briefing, evidence = self.chat, self._target.engine, self._briefing, self.runner.evidence
+        chat, engine, briefing, evidence = self.chat, self._target.engine, self.briefing, self.runner.evidence
         if "@" in self._request.text:
             await self.runner.do(briefing.attach_mentions, anywhere=not briefing.mentions_variables)
-        for notice in chat.notices(engine):
+        for notice in chat.unheard(notices(engine, chat.settings, chat.journal)):
             self.notice(notice)
         for notice in briefing.attached.notices:
             self.record({"type": "attached", "text": notice})
         for code, result in self.already_run:
             record_step(self, code, result)
-        attachment = await chat.engines.attach(self._target, chat.journal, self.record)
-        blocks = briefing.blocks(attachment, self.turn, self.notice)
-        model = attachment.live.current("model")
-        self.record({"type": "sent", "engine": engine.name, "link": engine.key, "model": model})
+        attachment, blocks = await briefing.prepare(self.turn, self.record)
+        self.record(briefing.sent(attachment, blocks))
+        self.use(briefing.scene.recalled.used)
         self._recorder.write()
         self._live, self._watch.counting = attachment.live, True
         if briefing.attached.mentions and not self._request.replayed:
@@ -194,10 +200,9 @@ class RunningTurn:
     def _ending(self, outcome: Outcome) -> Json:
         assert self._live
         forgotten = outcome.stop_reason == "cancelled" and self._live.connection.traits.forgets_cancelled
-        remembered = not forgotten and not self._briefing.withheld_history
+        remembered = not forgotten and not self.briefing.withheld_history
         ending: Json = {"stop_reason": outcome.stop_reason, "remembered": remembered}
-        if remembered:
-            self._briefing.delivered()
+        self.briefing.ended(remembered=remembered)
         return ending | {"cursor": outcome.cursor} if outcome.cursor and remembered else ending
 
     async def _supervise(self, work: asyncio.Future[Outcome]) -> Outcome | None:

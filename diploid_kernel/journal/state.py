@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..rpc import Json
-from .turn import Turn
+from .gauge import Calibration, Gauge
+from .turn import Summary, Turn
 
 
 @dataclass
@@ -19,6 +20,10 @@ class Link:
     knows: Turn | None = None  # the engine is sure to remember this turn and all before it
     last_sent: Turn | None = None
     cost: float = 0  # engines report a running total
+    how: str = "new"
+    system: str = ""  # a digest of its persona, or "?" if that came in a prompt, which it may have lost
+    gauge: Gauge = field(default_factory=Gauge)
+    memories: set[str] = field(default_factory=set)  # the ids of those that it has been given
 
 
 @dataclass
@@ -28,6 +33,7 @@ class Session:
     base: Turn | None = None  # where it branched off
     head: Turn | None = None
     links: dict[str, Link] = field(default_factory=dict)
+    retired: dict[str, str] = field(default_factory=dict)  # a link that was given up → how the next one is made
 
     def turns(self) -> list[Turn]:
         return list(lineage(self.head))[::-1]
@@ -52,7 +58,9 @@ class ChatState:
         self.choices: dict[str, Json] = {}
         self.connections: defaultdict[str, list[float]] = defaultdict(list)  # how → seconds, each time
         self.engines_used: set[str] = set()
-        self.damaged_lines = 0
+        self.calibrations: defaultdict[str, Calibration] = defaultdict(Calibration)  # by engine
+        self.summaries: list[Json] = []
+        self.events = self.damaged_lines = 0
         for event in events:
             try:
                 self.apply(event or {})
@@ -60,6 +68,7 @@ class ChatState:
                 self.damaged_lines += 1
 
     def apply(self, event: Json) -> None:
+        self.events += 1
         self.last_turn = max(self.last_turn, event.get("turn", 0))
         match event["type"]:
             case "session":
@@ -72,6 +81,13 @@ class ChatState:
                 self.choices[event["key"]] = event
             case "link":
                 self._link(event)
+            case "unlink":
+                session = self.sessions[event["session"]]
+                session.links.pop(event["link"], None)
+                session.retired[event["link"]] = event["how"]
+            case "summary":
+                self.turns[event["last"]].summary = Summary(event["text"], event["turns"], event["events"])
+                self.summaries.append(event)
             case "prompt":
                 self._begin(event)
             case "queued":
@@ -87,6 +103,13 @@ class ChatState:
             case _ if "turn" in event:
                 self._advance(self.turns[event["turn"]], event)
 
+    def link_to_follow(self, key: str, session: Session | None = None) -> Link | None:
+        """A session's own link to an engine, else the one that it could be forked from."""
+        session = session or self.session
+        if key in session.links or key in session.retired or not session.base:
+            return session.links.get(key)
+        return self.sessions[session.base.session].links.get(key)
+
     def return_to(self, number: int) -> None:
         """Make the newest session of that one's line current. The next prompt's event records it."""
         if (line := self.sessions[number].line) != self.session.line:
@@ -95,31 +118,42 @@ class ChatState:
     def _begin(self, event: Json) -> None:
         number = event["session"]
         session = self.session = self.sessions.setdefault(number, Session(number, number))
-        turn = Turn(event["turn"], number, event["text"], event["at"], session.head)
+        turn = Turn(event["turn"], number, event["text"], event["at"], session.head, events=(self.events, self.events))
         turn.slot, turn.options, turn.adopted = event.get("slot", ""), event.get("options", {}), "adopted" in event
-        turn.images, turn.from_panel = event.get("images", []), "message" in event
-        self.queue.pop(event.get("message", ""), None)
+        turn.images = self.queue.pop(event.get("message", ""), event).get("images", [])
         session.head = self.turns[turn.number] = turn
         if turn.slot:
             self.slots[turn.slot] = turn
 
     def _link(self, event: Json) -> None:
         self.connections[event["how"]].append(event["seconds"])
-        links = self.sessions[event["session"]].links
+        session = self.sessions[event["session"]]
         if event["how"] not in ("resumed", "loaded"):
             knows = self.turns.get(event.get("knows", 0))
             models = event.get("default_model"), event.get("fixed_model")
-            links[event["link"]] = Link(event["id"], event["cwd"], *models, knows)
+            link = Link(event["id"], event["cwd"], *models, knows, how=event["how"], system=event.get("system", ""))
+            if link.how == "forked" and (origin := self.link_to_follow(event["link"], session)):
+                link.system, link.memories = origin.system, set(origin.memories)
+                link.gauge = replace(origin.gauge, used=0, at_least=0, latest=0)
+            session.links[event["link"]] = link
+            session.retired.pop(event["link"], None)
 
     def _advance(self, turn: Turn, event: Json) -> None:
         turn.apply(event)
+        turn.events = turn.events[0], self.events
         if (link := self.sessions[turn.session].links.get(turn.link)) is None:
             return
         if event["type"] == "sent":
             link.last_sent = turn
+            link.system = "?" if "identity" in event.get("blocks", ()) else link.system
             self.engines_used.add(turn.engine)
-        elif event["type"] == "end" and event.get("remembered"):
-            link.knows = turn
+        elif event["type"] == "end":
+            link.gauge.add(turn, self.calibrations[turn.link])
+            link.knows = turn if event.get("remembered") else link.knows
+        elif event["type"] == "memories":
+            link.memories.update(event["ids"])
+        elif "context_used" in event:
+            link.gauge.report(event["context_used"])
         elif "session_cost" in event:
             total = event["session_cost"]
             spent = total - link.cost if total >= link.cost else total  # it restarts with the engine

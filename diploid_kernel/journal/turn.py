@@ -1,6 +1,7 @@
 """A turn, as the sum of its events."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from ..rpc import Json
@@ -73,6 +74,18 @@ class Usage:
     currency: str | None = None
 
 
+@dataclass
+class Summary:
+    text: str
+    turns: list[list[int]]  # those that it covers, as ranges of [first, last]
+    events: list[int]  # the first and the last event of those turns
+
+    @property
+    def label(self) -> str:
+        ranges = ", ".join(f"{first}-{last}" if first < last else str(first) for first, last in self.turns)
+        return f"turn{'s' * (not ranges.isdecimal())} {ranges} (journal events {self.events[0]}-{self.events[1]})"
+
+
 Part = Passage | ToolCall | Image | Plan
 
 
@@ -88,6 +101,9 @@ class Turn:
     plan: Plan | None = None
     usage: Usage = field(default_factory=Usage)
     sent: bool = False
+    characters: int = 0  # of all that was sent
+    events: tuple[int, int] = (0, 0)  # its first and its last, counted from the journal's start
+    summary: Summary | None = None  # of this turn and those before it
     engine: str = ""
     link: str = ""  # the engine's key, under which the session keeps its link
     model: str | None = None
@@ -99,7 +115,6 @@ class Turn:
     slot: str = ""  # which request of which cell
     options: Json = field(default_factory=dict)
     images: list[Json] = field(default_factory=list)  # that came with the prompt, each {"mime": …, "data": base64}
-    from_panel: bool = False
     kept_in: str = ""  # the cell that a turn of the panel has become
     memories: list[Json] = field(default_factory=list)  # each {"id": …}, with its "text" only in this process
     evidence: Json = field(default_factory=dict)
@@ -117,6 +132,13 @@ class Turn:
     def text(self) -> str:
         parts = self.parts[self.last_attempt :]
         return "".join(part.text for part in parts if isinstance(part, Passage) and part.kind == "text")
+
+    @property
+    def final_segment(self) -> str:
+        """What it said after its last tool call: the answer, without the running commentary."""
+        parts = takewhile(lambda part: not isinstance(part, ToolCall), reversed(self.parts[self.last_attempt :]))
+        said = [part.text for part in parts if isinstance(part, Passage) and part.kind == "text"]
+        return "".join(reversed(said)).strip() or self.text
 
     @property
     def unfinished(self) -> bool:
@@ -151,10 +173,13 @@ class Turn:
                 self.plan.steps = event["steps"]
             case "usage":
                 _update(self.usage, event)
+            case "memories":
+                known = {memory["id"] for memory in self.memories}
+                self.memories += [{"id": id} for id in event["ids"] if id not in known]
             case "evidence":
                 self.evidence = {name: event[name] for name in EVIDENCE if name in event}
             case "sent":
-                self.sent = True
+                self.sent, self.characters = True, event.get("characters", len(self.prompt))
                 self.engine, self.link, self.model = event["engine"], event["link"], event.get("model")
             case "end":
                 self.stop_reason, self.seconds = event["stop_reason"], event.get("seconds", 0)

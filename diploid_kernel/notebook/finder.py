@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -75,8 +76,11 @@ class ChatFinder:
 
 def _fork(original: Path) -> Journal:
     """The same conversation so far, without the links: two chats must not share an engine's session."""
-    events = [event for event in journal_file.read(original) if event and event.get("type") != "link"]
+    # Every event keeps its place, by which summaries name it.
+    events = [each if each and each.get("type") != "link" else {"type": "gap"} for each in journal_file.read(original)]
     path = original.with_stem(new_chat_name())
+    with suppress(OSError):
+        shutil.copytree(original.with_suffix(".skills"), path.with_suffix(".skills"))
     write_private(path, b"".join(map(journal_file.encode, (journal_file.HEADER, *events))))
     return Journal(path)
 

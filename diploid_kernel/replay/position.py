@@ -15,6 +15,7 @@ class Position:
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
         self._shown: dict[str, tuple[Recording, str, Json]] = {}  # by slot, in the order first shown in this kernel
+        chat.on_reopen.append(self._shown.clear)  # one identity's turns never join another's conversation
 
     def is_newest(self, slot: str) -> bool:
         state = self._chat.journal.state

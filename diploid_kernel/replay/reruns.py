@@ -1,5 +1,6 @@
 """What a command does when Run All comes to it again."""
 
+from collections import defaultdict
 from contextlib import nullcontext
 
 from ..chat import commands
@@ -17,7 +18,8 @@ from .shelf import Shelf
 class Reruns:
     def __init__(self, chat: Chat, shelf: Shelf) -> None:
         self._chat, self._shelf = chat, shelf
-        self._sessions = {1: 1}  # a session's number in another chat's recording → its number here
+        # For each identity: a session's number in another chat's recording → its number here.
+        self._sessions: defaultdict[str, dict[int, int]] = defaultdict(lambda: {1: 1})
 
     async def run(
         self, command: Command, request: Request, audience: Audience, key: str, place: Place
@@ -50,7 +52,8 @@ class Reruns:
     async def _return(self, earlier: Recording, request: Request, audience: Audience) -> Report:
         """To the session that the command chose the first time, or to one made like it in another chat."""
         chat, state = self._chat, self._chat.journal.state
-        number = earlier.session if earlier.chat == chat.name else self._sessions.get(earlier.session)
+        sessions = self._sessions[chat.settings.identity]
+        number = earlier.session if earlier.chat == chat.name else sessions.get(earlier.session)
         if number is not None and number in state.sessions:
             state.return_to(number)
         else:
@@ -59,5 +62,5 @@ class Reruns:
                     await commands.run(chat, request.text, audience)
                 except UsageError:  # it names a turn, a session or a file that only the other chat had
                     await commands.run(chat, "/branch", audience)
-            self._sessions[earlier.session] = state.session.line
+            sessions[earlier.session] = state.session.line
         return Report.from_json(earlier.report)

@@ -86,6 +86,10 @@ class Shelf:
                 file.keep(place.source, saved)
         return saved
 
+    def is_anothers(self, recording: Recording) -> bool:
+        """Made here as another identity. What a colleague calls theirs does not matter."""
+        return recording.identity not in ("", self._identity) and recording.is_ours
+
     def _rank(self, recording: Recording) -> tuple[bool, float]:
         """A copy of a notebook shares its cells' ids, but not its chat."""
         return recording.chat != self._chat.name, -recording.at

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..acp.engine import presets
 from .files import project_file, user_file
-from .schema import APPROVALS, Settings, parse
+from .schema import APPROVALS, Settings, combined, parse
 
 _FROM_ENVIRONMENT = ("engine", "model", "identity", "approve", "replay")
 ARGUMENT = "argument"
@@ -20,7 +20,9 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
 
     def add(values: Mapping[str, Any], origin: str) -> None:
         for name, value in values.items():
-            if name in merged and isinstance(value, tuple | dict):  # rules and named things add up
+            if name in ("memory", "budget"):
+                value = combined(merged, {name: value})[name]
+            elif name in merged and isinstance(value, tuple | dict):  # rules and named things add up
                 value = merged[name] + value if isinstance(value, tuple) else merged[name] | value
             merged[name], origins[name] = value, origin
 
@@ -32,7 +34,7 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
         if withheld and project.trusted:
             withheld = []
         add({name: value for name, value in project.values.items() if name not in withheld}, str(project.path))
-    overridden = set(arguments)
+    overridden = arguments.keys() - {"memory"}
     for name in _FROM_ENVIRONMENT:
         if value := os.environ.get(variable := f"DIPLOID_{name.upper()}", "").strip():
             add(parse({name: value}, variable), variable)
@@ -53,4 +55,8 @@ def _needs_trust(name: str, value: Any, own: Mapping[str, Any]) -> bool:
         return os.path.isabs(value) or os.pardir in Path(value).parts or not value.lower().endswith(".jsonl")
     if name == "approve":
         return APPROVALS.index(value) > APPROVALS.index(own.get("approve", Settings.approve))
+    if name == "memory":  # all but these send memories somewhere, or fetch a model of the file's choosing
+        return not value.items() <= {("backend", "local"), ("embeddings", True), ("embeddings", False)}
+    if name == "learning":
+        return bool(value and not own.get(name))
     return name in ("allow", "engines", "mcp", "mode")

@@ -1,5 +1,6 @@
 """The settings that exist, and the values that each accepts."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from ..errors import SettingsError, suggest
 from .rules import KINDS, Rule
 
 APPROVALS = ("none", "ask", "recorded", "all")  # strictest first
+_GROUPS = {"memory", "budget", "caps"}
+_YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,9 @@ class Settings:
     deny: tuple[Rule, ...] = ()
     engines: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     mcp: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    memory: Mapping[str, Any] = field(default_factory=dict)
+    budget: Mapping[str, Any] = field(default_factory=dict)
+    learning: bool = False
     replay: str = "auto"
     record: str | None = None
     code_timeout: float = 600
@@ -67,17 +73,24 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 
 def _fields(parsers: Mapping[str, Callable[[Any], Any]], value: Any) -> dict[str, Any]:
-    parsed = {}
+    parsed: dict[str, Any] = {}
     for key, item in _mapping(value).items():
-        name = key.strip().lower().replace("-", "_")
+        name, _, inner = key.strip().lower().replace("-", "_").partition(".")
+        item = {inner: item} if inner else item  # memory.embeddings
         if name not in parsers:
             raise ValueError(f"has no setting {key}. {suggest(name, parsers)}")
         if item not in (None, "", "null", "~"):
             try:
-                parsed[name] = parsers[name](item)
+                parsed = combined(parsed, {name: parsers[name](item)})
             except ValueError as error:
                 raise ValueError(f"> {name} {error}") from None
     return parsed
+
+
+def combined(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """Groups of settings add up, field by field."""
+    groups = {name: combined(old[name], new[name]) for name in old.keys() & new.keys() & _GROUPS}
+    return {**old, **new, **groups}
 
 
 def _rules(value: Any) -> tuple[Rule, ...]:
@@ -117,7 +130,48 @@ def _servers(value: Any) -> dict[str, Any]:
 
 
 def _yes_or_no(value: Any) -> bool:
-    return _one_of(("true", "false", "yes", "no", "on", "off"))(value) in ("true", "yes", "on")
+    return _one_of((*_YES, *_NO))(value) in _YES
+
+
+def _at_least(lowest: int, unit: str) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        digits = re.sub(r"[,_](?=\d{3}\b)", "", str(value).strip())
+        if not digits.isdecimal() or len(digits) > 12 or int(digits) < lowest:
+            raise ValueError(f"must be a whole number of {unit}, {lowest} or more, not {value}.")
+        return int(digits)
+
+    return parse
+
+
+def _memory(value: Any) -> dict[str, Any]:
+    def embeddings(value: Any) -> bool | str:
+        return _text(value) if "/" in str(value) else _yes_or_no(value)
+
+    def address(value: Any) -> str:
+        if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", _text(value), re.I):
+            raise ValueError("must be an address such as http://localhost:8888, with no password in it.")
+        return _text(value)
+
+    if any(name.lower() in ("key", "api_key") for name in _mapping(value)):
+        raise ValueError("takes no key, since a file gets shared. Set HINDSIGHT_API_KEY in the environment.")
+    parsers = {"backend": _one_of(("local", "hindsight")), "embeddings": embeddings, "url": address, "bank": _text}
+    return _fields(parsers, value)
+
+
+def _budget(value: Any) -> dict[str, Any]:
+    def names(value: Any) -> list[str]:
+        words = value if isinstance(value, list) else _text(value).replace(",", " ").split()
+        return [_text(word).lower().replace("-", "_") for word in words]
+
+    def caps(value: Any) -> dict[str, Any]:
+        return _fields(dict.fromkeys(names(list(_mapping(value))), _at_least(100, "characters")), value)
+
+    def compact(value: Any) -> str:
+        word = _one_of(("auto", *_YES, *_NO))(value)
+        return "on" if word in _YES else "off" if word in _NO else word
+
+    parsers = {"window": _at_least(1000, "tokens"), "compact": compact, "allow": names, "deny": names, "caps": caps}
+    return _fields(parsers, value)
 
 
 PARSERS: dict[str, Callable[[Any], Any]] = {
@@ -130,6 +184,9 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "deny": _rules,
     "engines": _engines,
     "mcp": _servers,
+    "memory": _memory,
+    "budget": _budget,
+    "learning": _yes_or_no,
     "replay": _one_of(("auto", "only", "off")),
     "record": _text,
     "code_timeout": _seconds,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 SERVER_NAME = "diploid"
+PRIVATE = "[Private to you and the user]"  # by which we know such a result when an agent repeats it to us
 
 
 class ToolError(Exception):
@@ -31,6 +32,12 @@ class Result:
     stopped: bool = False
     reads: list[str] = field(default_factory=list)  # what a recording then depends on, as `Evidence` labels it
     check: str | None = None
+    shown: str = ""  # stands for the text in the journal, in outputs and in recordings
+    memories: list[Json] = field(default_factory=list)  # those that it used, each {"id": …, "text": …}
+
+    @classmethod
+    def private(cls, text: str, shown: str, memories: list[Json] | None = None) -> "Result":
+        return cls(f"{PRIVATE}\n{text}", shown=shown, memories=memories or [])
 
     def for_mcp(self) -> Json:
         pictures = [{"type": "image", "mimeType": image["mime"], "data": image["data"]} for image in self.images]
@@ -42,6 +49,7 @@ class Tool:
     function: Callable[..., Any]
     kind: str = "other"  # one of ACP's; a "read" tool needs no approval and returns its own Result
     asks: bool = False
+    each_time: bool = False  # there is no Always allow for it
     title: Callable[..., str] | None = None  # gets the call's arguments
     anywhere: bool = False  # it touches none of the user's objects, and returns its own Result
     diff: Callable[..., str] | None = None  # gets the call's arguments, and says what the call would change

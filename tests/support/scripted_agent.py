@@ -190,7 +190,9 @@ class Script:
         for start, steps in json.loads(Path(FLAGS.replies).read_text()).items() if FLAGS.replies else ():
             if prompt.startswith(start):
                 last_line = f"do {json.dumps(steps)}"
-        if corrections:
+        if prompt.startswith("Summarise the conversation") and not last_line.startswith("do ["):
+            self.say(f"summary-{uuid.uuid4().hex}.")
+        elif corrections:
             self.say(corrections.pop(0))
         elif not last_line.startswith("do ["):
             self.say("You said: ", prompt)
@@ -230,7 +232,7 @@ def handle(method, params):
             if FLAGS.fault == "mute":
                 print("waiting for a licence server", file=sys.stderr, flush=True)
                 signal.pause()
-            abilities = {name: {} for name in ("resume", "fork", "close") if name in OFFERS}
+            abilities = {name: {} for name in ("resume", "fork", "close", "systemPrompt") if name in OFFERS}
             return {
                 "protocolVersion": 1,
                 "agentInfo": {"name": FLAGS.name, "version": "1"},

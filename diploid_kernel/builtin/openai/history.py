@@ -9,8 +9,8 @@ _NO_IMAGE = "[An image is left out here, because you cannot see images.]"
 
 
 class History:
-    def __init__(self) -> None:
-        self._entries: list[Prompt | Json] = []
+    def __init__(self, system: str = "") -> None:
+        self._entries: list[Prompt | Json] = [{"role": "system", "content": system}] if system else []
         self._undelivered: list[str] = []
         self._turn_start = 0
 

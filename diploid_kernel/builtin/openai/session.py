@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import ClassVar, Self
 
 from ...rpc import INTERNAL_ERROR, Json, RpcError
-from ..session import Prompt, Session
+from ..session import Prompt, Session, text_of
 from ..turn import Turn
 from .api import Api, Rejected
 from .completion import Completion
@@ -30,19 +30,21 @@ class OpenAISession(Session):
     capabilities: ClassVar[Json] = {
         "promptCapabilities": {"image": True, "embeddedContext": True},
         "mcpCapabilities": {"http": True},
+        "sessionCapabilities": {"close": {}, "systemPrompt": {}},
     }
 
-    def __init__(self, api: Api, toolbox: Toolbox) -> None:
+    def __init__(self, api: Api, toolbox: Toolbox, system: str) -> None:
         super().__init__(os.environ.get("DIPLOID_MODEL") or os.environ.get("OPENAI_MODEL") or "", [])
         self._api = api
         self._toolbox = toolbox
-        self._history = History()
+        self._history = History(system)
         self._windows: dict[str, int | None] = {}
         self._refused: dict[str, set[str]] = defaultdict(set)
 
     @classmethod
     async def open(cls, params: Json) -> Self:
-        session = cls(Api(), Toolbox(params.get("mcpServers") or [], params.get("cwd")))
+        system = "\n\n".join(map(text_of, (params.get("systemPrompt") or {}).get("content", [])))
+        session = cls(Api(), Toolbox(params.get("mcpServers") or [], params.get("cwd")), system)
         with suppress(RpcError):  # a key may chat but not list; if the trouble is real, the prompt meets it
             await session._list_models()
         return session

@@ -6,6 +6,7 @@ WINDOW = 2048
 REPLY_TOKENS = 512
 _WORDS_TOKENS = 896
 _NEW_NOTES_TOKENS = 384
+_SEVERAL_NOTES_TOKENS = 704  # a client sends remembered facts apart, and they must stay whole
 _ALL_NOTES_TOKENS = 512
 _MAX_NOTES = 8
 _MAX_CHARACTERS_PER_TOKEN = 16
@@ -29,8 +30,9 @@ class Conversation:
 
     def render(self, words: str, model: Model) -> list[int]:
         """The system message, the newest exchanges that fit, and the question."""
-        system = model.message("system", model.encode(_INSTRUCTION) + self._notes(model))
-        tail = _user_message(words, model) + model.opening("assistant")
+        notes = self._notes(model)
+        system = model.message("system", model.encode(_INSTRUCTION) + notes)
+        tail = _user_message(words, model, max(len(notes) - _ALL_NOTES_TOKENS, 0)) + model.opening("assistant")
         for asked, reply in reversed(self._exchanges):
             exchange = _user_message(asked, model) + model.message("assistant", model.encode(reply))
             if len(system) + len(exchange) + len(tail) > WINDOW - REPLY_TOKENS:
@@ -39,12 +41,13 @@ class Conversation:
         return system + tail
 
     def _notes(self, model: Model) -> list[int]:
-        new = _share(self._new_notes, _NEW_NOTES_TOKENS, model)
-        return _share(self._old_notes, _ALL_NOTES_TOKENS - len(new), model) + new
+        new = _share(self._new_notes, _SEVERAL_NOTES_TOKENS if self._new_notes[1:] else _NEW_NOTES_TOKENS, model)
+        room = _ALL_NOTES_TOKENS - len(new)
+        return (_share(self._old_notes, room, model) if room >= _ALL_NOTES_TOKENS - _NEW_NOTES_TOKENS else []) + new
 
 
-def _user_message(words: str, model: Model) -> list[int]:
-    return model.message("user", _clip(words, _WORDS_TOKENS, model))
+def _user_message(words: str, model: Model, lent: int = 0) -> list[int]:
+    return model.message("user", _clip(words, _WORDS_TOKENS - lent, model))
 
 
 def _share(notes: list[str], budget: int, model: Model) -> list[int]:

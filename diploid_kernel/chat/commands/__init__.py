@@ -9,7 +9,19 @@ from ...journal.turn import Turn
 from ...loop import within
 from ..report import Report
 from ..request import Audience, Request
-from . import doctor, engines, info, mcp, sessions, settings, transfer  # noqa: F401 - each adds its commands
+from . import (  # noqa: F401 - each adds its commands
+    doctor,
+    engines,
+    history,
+    identity,
+    info,
+    mcp,
+    memory,
+    sessions,
+    settings,
+    skills,
+    transfer,
+)
 from .table import COMMANDS, Call, Command
 
 if TYPE_CHECKING:
@@ -43,15 +55,18 @@ async def run(chat: "Chat", line: str, audience: Audience, *, is_rerun: bool = F
 
 
 async def require_theirs(chat: "Chat", line: str, audience: Audience) -> None:
-    """Raise unless the agent has this command."""
+    """Raise unless a skill or the agent has this command."""
     name, _ = _parts(line)
+    if chat.skills.is_command(line):
+        return
     theirs: dict[str, str] = {}
     with suppress(EngineError, TimeoutError):
         connection = (await engines.attach(Call(chat, "", audience))).connection
         await within(_ANNOUNCEMENT_WAIT, connection.announced_commands.wait())
         theirs = connection.commands
     if name not in theirs:
-        nearest = suggest(f"/{name}", (f"/{known}" for known in (*COMMANDS, *theirs)), otherwise="See /help.")
+        known = {*COMMANDS, *theirs, *chat.skills.catalogue().skills} - {name}
+        nearest = suggest(f"/{name}", (f"/{each}" for each in sorted(known)), otherwise="See /help.")
         raise UsageError(f"There is no command /{name}. {nearest}")
 
 

@@ -8,6 +8,9 @@ from ... import __version__
 from ...acp.engine import presets
 from ...acp.fields import mapping, string
 from ...errors import DiploidError, SettingsError
+from ...loop import aside
+from ...wording import count
+from ..recall import memories
 from ..report import Report, Table
 from .engines import attach
 from .table import Call, command
@@ -17,12 +20,14 @@ FAILED = "✗"
 
 @command("doctor", waits=True, rerun="shown")
 async def doctor(call: Call) -> Report:
-    """Check the settings, the journal and the engine"""
+    """Check the settings, the journal, the identity and the engine"""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("ipykernel", "ipywidgets"))
     rows = [("✓", "Versions", f"diploid-kernel {__version__}, Python {platform.python_version()}, {libraries}")]
     checks: dict[str, Callable[[Call], Awaitable[str]]] = {
         "Settings": _settings,
         "Journal": _journal,
+        "Identity": _identity,
+        "Memory": _memory,
         "Engine": _engine,
     }
     for label, check in checks.items():
@@ -45,6 +50,21 @@ async def _settings(call: Call) -> str:
 async def _journal(call: Call) -> str:
     call.chat.journal.write()
     return str(call.chat.journal.file.path)
+
+
+async def _identity(call: Call) -> str:
+    identity, found = call.chat.mind.identity, call.chat.skills.catalogue()
+    persona = identity.persona()
+    if found.problems:
+        raise SettingsError(" ".join(found.problems))
+    size = count(len(persona.text) + len(persona.notes), "character")
+    return f"{identity.name}: {size} of persona in {identity.source}; {count(len(found.skills), 'skill')}"
+
+
+async def _memory(call: Call) -> str:
+    memory = call.chat.memory
+    size, notice = await aside(lambda: (len(memory), memory.recall("doctor", 1).notice))
+    return f"{call.chat.settings.memory.get('backend', 'local')}: {memories(size)}. {notice}".strip()
 
 
 async def _engine(call: Call) -> str:

@@ -5,7 +5,7 @@ from statistics import mean, median
 from typing import TYPE_CHECKING
 
 from ...journal.state import lineage
-from ...journal.turn import Turn
+from ...journal.turn import Turn, Usage
 from ...wording import count, duration, one_line
 from ..prompt import interruption
 from ..report import PanelReport, Report, Table
@@ -47,6 +47,8 @@ async def status(call: Call) -> Report:
         "Session": f"{session.number} of {len(state.sessions)}, with {count(len(session.turns()), 'turn')}",
         "Now": f"running turn {chat.running.turn.number}" if chat.running else interruption(session.head),
         "Context": usage and f"{usage.context_used or 0:,} of {usage.context_size:,} tokens",
+        "Budget": chat.budget(target.engine),
+        "Summaries": len(state.summaries),
         "Engine sessions": ", ".join(starts),
         "Folder": str(chat.folder),
         "Journal": str(chat.journal.file.path),
@@ -84,7 +86,11 @@ async def metrics(call: Call) -> Report:
         "Cached",
         "Cost",
     )
-    return Report(Table([(label, *_totals(turns)) for label, turns in groups.items() if turns], header))
+    rows = [(label, *_totals(turns)) for label, turns in groups.items() if turns]
+    if state.summaries:  # model calls too, though no turns of the dialogue
+        calls = [Turn(0, 0, "", 0, usage=Usage(**each["usage"]), seconds=each["seconds"]) for each in state.summaries]
+        rows.append(("Summaries", *_totals(calls)))
+    return Report(Table(rows, header))
 
 
 def _totals(turns: list[Turn]) -> list[str]:

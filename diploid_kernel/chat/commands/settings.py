@@ -5,8 +5,9 @@ from typing import Any
 from ...errors import UsageError
 from ...masking import current_masker
 from ...settings.files import NAME, project_file
-from ...settings.schema import PARSERS, parse
+from ...settings.schema import PARSERS, combined, parse
 from ..approval import put
+from ..budget.budget import check_blocks
 from ..report import Report, Table
 from ..request import Question
 from .table import Call, command
@@ -20,12 +21,14 @@ async def config(call: Call) -> Report:
     if call.argument:
         name, _, value = call.argument.replace("=", " ", "=" in call.argument.split()[0]).partition(" ")
         if name.lower() == "identity" and value:
-            raise UsageError("A chat keeps its identity. Set it in diploid.yaml or DIPLOID_IDENTITY.")
-        chat.arguments |= parse({name: value.strip()}, "/config")
+            raise UsageError("Switch with /identity NAME, or set it in diploid.yaml or DIPLOID_IDENTITY.")
+        arguments = combined(chat.arguments, parse({name: value.strip()}, "/config"))
+        check_blocks(arguments.get("budget", {}))
+        chat.arguments |= arguments
         chat.refresh_settings()
-        names = [name.lower().replace("-", "_")]
+        names = [name.lower().replace("-", "_").partition(".")[0]]
     settings = chat.settings
-    rows = [(name, _shown(getattr(settings, name)), settings.origins.get(name, "default")) for name in names]
+    rows = [(name, _shown(name, getattr(settings, name)), settings.origins.get(name, "default")) for name in names]
     withheld = ", ".join(settings.withheld)
     return Report(
         Table(rows, ("Setting", "Value", "From")),
@@ -62,7 +65,11 @@ async def stream_thoughts(call: Call) -> Report:
     return Report(f"Thoughts are {'shown' if call.chat.chosen('thoughts') else 'hidden'}.")
 
 
-def _shown(value: Any) -> str:
-    if isinstance(value, tuple | dict):
+def _shown(name: str, value: Any) -> str:
+    if name in ("memory", "budget"):
+        value = ", ".join(f"{field}: {each}" for field, each in value.items()).replace("'", "")
+    elif isinstance(value, bool):
+        value = "on" if value else "off"
+    elif isinstance(value, tuple | dict):
         value = ", ".join(map(str, value))
     return current_masker().text(f"{value:g}" if isinstance(value, float) else str(value or "–"))

@@ -1,0 +1,90 @@
+"""All that one identity brings to a chat, each part opened when it is first used."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import DiploidError, UsageError
+from ..identity.identity import Identity
+from ..journal.journal import Journal
+from ..journal.state import Link
+from ..loop import aside, submit
+
+if TYPE_CHECKING:
+    from ..memory.memory import Memory
+
+KEY_VARIABLE = "HINDSIGHT_API_KEY"
+
+
+class Mind:
+    def __init__(
+        self, name: str, open_journal: Callable[[str], Journal], project: Path, mask: Callable[[str], str]
+    ) -> None:
+        self.identity = Identity(name)
+        self.opened: Journal | None = None
+        self.chosen_here: dict[str, Any] = {}  # what commands chose in this process, unmasked
+        self.called_skills: dict[int, set[str]] = {}  # by session
+        self._open_journal, self._project, self._mask = open_journal, project, mask
+        self._memory: Memory | None = None
+        self._options: dict[str, Any] = {}
+        self._opening = threading.Lock()
+        self._found_clean: object = None
+
+    @property
+    def journal(self) -> Journal:
+        if self.opened is None:
+            self.opened = self._open_journal(self.identity.name)
+            self.identity.register()
+        return self.opened
+
+    def memory(self, settings: Mapping[str, Any]) -> "Memory":
+        """From any thread. `settings` are those under `memory`."""
+        options = dict(settings)
+        if options.get("backend") == "hindsight":
+            options["key"] = os.environ.get(KEY_VARIABLE, "")
+        with self._opening:
+            if self._memory is None or options != self._options:
+                from ..memory.memory import Memory, MemoryOptions
+
+                old = self._memory
+                self._memory = Memory(self.identity.folder, self._project, MemoryOptions(**options), self._mask)
+                self._options = options
+                if old is None:
+                    self.identity.register()
+                else:
+                    submit(aside(old.close))
+            return self._memory
+
+    def holds_forgotten(self, link: Link | None, memory: "Memory") -> bool:
+        """Whether an engine's session was given a memory that is now gone, from whichever kernel. It may block."""
+        if not link or not link.memories:
+            return False
+        try:
+            if (now := (link.id, len(memory), memory.recent(1))) != self._found_clean:
+                for id in link.memories:
+                    memory.get(id)
+                self._found_clean = now
+        except DiploidError as error:
+            return isinstance(error, UsageError)  # any other is the turn's recall to report
+        return False
+
+    def leave_for(self, other: "Mind") -> None:
+        """Who answers, and what is shown, are the user's choices, and go along. Nothing else does."""
+        if not self.opened:
+            return
+        theirs = other.journal.state.choices
+        for key, choice in self.opened.state.choices.items():
+            is_news = key in self.chosen_here or key not in theirs
+            if is_news and not key.startswith("skill ") and {**theirs.get(key, {}), "at": choice["at"]} != choice:
+                other.journal.append(dict(choice))
+        other.chosen_here |= {key: value for key, value in self.chosen_here.items() if not key.startswith("skill ")}
+        self.opened.watchers.clear()
+
+    async def close(self) -> None:
+        if self.opened:
+            self.opened.file.close()
+            self.opened = None
+        if self._memory is not None:
+            await aside(self._memory.close)

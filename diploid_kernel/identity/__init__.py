@@ -1,0 +1,1 @@
+"""Identities, and the personas that their folders describe."""

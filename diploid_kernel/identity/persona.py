@@ -1,0 +1,63 @@
+"""A persona, from a folder laid out as diploid-agent or moo-agent lay theirs out."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from ..textfiles import listing, read_text
+from .soul import Mappings, mappings, sections
+
+FILES = frozenset(("soul.md", "agents.md", "memory.md"))
+SHARED = "shared"  # the folder beside the personas that all of them read
+
+_LINK = re.compile(r"\[[^\]\n]*\]\(<?([^)>\n]+\.(?:md|txt))>?\)", re.I)
+
+
+@dataclass(frozen=True)
+class Persona:
+    text: str = ""  # who the agent is, and how it works
+    notes: str = ""  # MEMORY.md
+    name: str = ""
+    rules: Mappings = ()  # pattern → command; the first that matches counts
+    verbs: Mappings = ()  # intent → command, likewise
+
+
+def read_persona(folder: Path) -> Persona:
+    files, beside = listing(folder), listing(os.path.dirname(folder))
+    shared = listing(beside[SHARED]) if SHARED in beside else {}
+    soul, patch = read_text(files.get("soul.md")), read_text(files.get("soul.patch.md"))
+    headings = {section.title: section.body for section in sections(soul) if section.level == 1}
+    baseline = read_text(beside.get("baseline.md")) if headings.keys() & {"name", "mission"} else ""
+    lessons = "\n".join(section.body for section in sections(patch) if section.title == "lessons learned")
+    parts = (
+        _with_context(soul, folder),
+        baseline,
+        lessons and f"## Lessons Learned\n{lessons}",
+        read_text(files.get("agents.md")),
+        read_text(shared.get("agents.md")),
+    )
+    # The patch comes last, so that what an agent has learned cannot override what a person wrote.
+    layers = (soul, baseline, patch)
+    return Persona(
+        "\n\n".join(filter(None, parts)),
+        read_text(files.get("memory.md")),
+        " ".join(headings.get("name", "").split()),
+        tuple(rule for layer in layers for rule in mappings(layer, "rules of engagement")),
+        tuple(verb for layer in layers for verb in mappings(layer, "verb mapping")),
+    )
+
+
+def _with_context(soul: str, folder: Path) -> str:
+    """Under `## Context`, a link to a text file stands for that file."""
+
+    def content(link: re.Match[str]) -> str:
+        path = os.path.join(folder, unquote(link[1]))
+        return read_text(path) if os.path.isfile(path) else link[0]
+
+    for section in reversed(sections(soul)):
+        if section.title == "context":
+            start, end = section.span
+            soul = soul[:start] + _LINK.sub(content, soul[start:end]) + soul[end:]
+    return soul
