@@ -149,6 +149,15 @@ class Memory:
             return record
         raise UsageError(f"There is no memory {id[:40]!r} in this project. /memory lists them, with their ids.")
 
+    def peek(self, id: str) -> Record:
+        """Like `get`, but also for a hit that only Hindsight holds, which can be forgotten and not changed."""
+        return self._find(id) or (self._hindsight and self._hindsight.strangers.get(id)) or self.get(id)
+
+    def stamp(self) -> str:
+        """Changes whenever any kernel changes the store."""
+        with self._failures():
+            return self._store.stamp()
+
     def recent(self, limit: int = 50) -> list[Record]:
         """The last retained first."""
         return self._records("1 ORDER BY serial DESC LIMIT ?", checks.whole_number(limit, "limit"))
