@@ -1,19 +1,17 @@
 """Turns ranked entries into hits, in which a correction outranks what it corrects."""
 
-import re
+from collections.abc import Iterator
+from functools import cache
 
+from .english import STOP_WORDS
 from .index import Entry, Index
 from .record import Hit, Record
-from .terms import keywords
+from .terms import keywords, terms
 
 _COMPARED = 20  # how many of the best records are compared with each other
 _STATEMENT = 400  # characters; a longer text is not one statement
+_ALIKE = 0.5  # the share of the shorter one's terms that two statements of one thing have in common
 _STEP = 0.001
-_MARKER = re.compile(
-    r"\b(correct(ion|ed)|updated?|actually|instead|no longer|any ?more|(is|are) now|changed|moved|renamed|switched)\b"
-    r"|更正|纠正|改为|訂正|정정",
-    re.I,
-)
 
 
 def hits(index: Index, ranked: list[tuple[float, Entry]], query: str, limit: int) -> list[Hit]:
@@ -22,11 +20,11 @@ def hits(index: Index, ranked: list[tuple[float, Entry]], query: str, limit: int
     records = {record.id: record for record in at.values()}
     scores = {at[entry.place].id: score for score, entry in ranked}
     oldest_first = sorted((entry for _, entry in ranked[:_COMPARED]), key=lambda entry: (entry.at, entry.serial))
-    for old, new in _restatements([at[entry.place] for entry in oldest_first], query):
+    for old, new in _restatements([(entry, at[entry.place]) for entry in oldest_first], query):
         scores[new] = max(scores[new], scores[old] + _STEP)
 
     corrected_by: dict[str, str] = {}
-    lifted = list(records)
+    lifted = list(records) if index.has_corrections else []
     for _ in range(100):  # a file edited by hand could hold a circle
         if not (found := lifted and index.records("corrects IN (SELECT value FROM json_each(?))", lifted)):
             break
@@ -47,20 +45,24 @@ def latest(index: Index, record: Record) -> Record:
     return record
 
 
-def _restatements(oldest_first: list[Record], query: str) -> list[tuple[str, str]]:
+def _restatements(oldest_first: list[tuple[Entry, Record]], query: str) -> Iterator[tuple[str, str]]:
     """The ids of each older and newer statement of what seems to be one thing."""
-    statements = [record for record in oldest_first if len(record.text) <= _STATEMENT]
-    if len(statements) < 2:
-        return []
-    asked, pairs = set(keywords(query[:_STATEMENT])), []
+    asked = set(keywords(query[:_STATEMENT]))
     earlier: dict[str, set[str]] = {}
-    for record in statements:
-        words = set(keywords(plain := _MARKER.sub("", record.text)))
+    for entry, record in oldest_first:
+        if len(record.text) > _STATEMENT:
+            continue
+        words = set(entry.terms.split()).difference(*map(terms, record.tags)) - _idle_terms()
         shares = {id: len(old & words) / (min(len(old), len(words)) or 1) for id, old in earlier.items()}
-        # One that says it is a correction need not match the query as well as the nearest older statement does.
-        nearest = max(shares.values(), default=0) if plain != record.text else None
-        for id, share in shares.items():
-            if share >= 0.5 and (share == nearest or asked & earlier[id] <= words):
-                pairs.append((id, record.id))
+        if (most := max(shares.values(), default=0)) >= _ALIKE:
+            # One that says it is a correction need not match the query as well as the nearest older one does.
+            nearest = most if entry.revises else None
+            for id, share in shares.items():
+                if share >= _ALIKE and (share == nearest or asked & earlier[id] <= words):
+                    yield id, record.id
         earlier[record.id] = words
-    return pairs
+
+
+@cache
+def _idle_terms() -> frozenset[str]:
+    return frozenset(terms(" ".join(STOP_WORDS))).union(terms("correction update actually instead longer now"))

@@ -54,6 +54,13 @@ class Database:
             sql.execute("BEGIN IMMEDIATE")
             yield sql
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """All queries see one state, and the file is locked and checked for changes once."""
+        with self.sql as sql:
+            sql.execute("BEGIN")
+            yield
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()

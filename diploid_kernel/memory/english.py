@@ -1,5 +1,7 @@
 """What search knows of English. Other languages are searched as they are written."""
 
+import re
+
 _STOP_WORDS = """
 a about above after again all also am an and any anything are aren as at be because been before being below between
 both but by can could couldn did didn do does doesn doing don done down during each either else ever for from had hadn
@@ -40,3 +42,11 @@ MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
+
+_CORRECTION = re.compile(
+    r"\b(correct(ion|ed)|updated?|actually|instead|no longer|any ?more|(is|are) now|changed|moved|renamed|switched)\b"
+)
+
+
+def says_correction(text: str) -> bool:
+    return bool(_CORRECTION.search(text[:400].lower()))

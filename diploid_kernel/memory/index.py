@@ -1,5 +1,6 @@
 """The records that one project sees, in SQLite FTS5. It follows the store, reading only what is new."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -10,6 +11,7 @@ from typing import NamedTuple, TypeVar
 from xxhash import xxh3_64_hexdigest
 
 from .database import Database
+from .english import says_correction
 from .record import Record
 from .store import Cursor, Store, fields_of, line_of
 from .terms import match, terms
@@ -18,12 +20,13 @@ T = TypeVar("T")
 
 # A record's place is its thread's number followed by its position there, so neighbours differ by one.
 THREAD_BITS = 24
+_POSTINGS = 6000  # the most matches that FTS5 scores for one query
 _LABEL = re.compile(r"\[?([^\W\d][\w.'-]{0,30}(?: [\w.'-]{1,30}){0,2})\]?(?::\s|：)")
 
 _SCHEMA = """
 CREATE TABLE records (
-    place INTEGER PRIMARY KEY, at REAL, serial INTEGER, day TEXT, label TEXT, asks INTEGER, in_thread INTEGER,
-    terms TEXT, id TEXT UNIQUE, promoted INTEGER, corrects TEXT, digest TEXT, line BLOB
+    place INTEGER PRIMARY KEY, at REAL, serial INTEGER, day TEXT, label TEXT, asks INTEGER, revises INTEGER,
+    in_thread INTEGER, terms TEXT, id TEXT UNIQUE, promoted INTEGER, corrects TEXT, digest TEXT, line BLOB
 );
 CREATE INDEX by_serial ON records (serial);
 CREATE INDEX by_label ON records (label) WHERE label != '';
@@ -38,6 +41,10 @@ CREATE VIRTUAL TABLE search USING fts5(terms, content='', tokenize="ascii tokenc
 CREATE TABLE damaged (line INTEGER);
 CREATE TABLE state (stamp TEXT, size INTEGER, checksum INTEGER, records INTEGER, terms INTEGER, serial INTEGER)
 """
+_STATE = """
+SELECT *, (SELECT group_concat(line, ' ') FROM damaged), EXISTS (SELECT 1 FROM records WHERE corrects IS NOT NULL)
+FROM state
+"""
 
 
 class Entry(NamedTuple):
@@ -49,6 +56,7 @@ class Entry(NamedTuple):
     day: str
     label: str  # the terms of a speaker or a heading, as in "Ada: hello"
     asks: bool
+    revises: bool  # it says that it is a correction
     in_thread: bool
     terms: str  # with a space on both sides of each
 
@@ -61,16 +69,22 @@ class Index:
         self._project = project
         self.cursor = Cursor()
         self.size = self.total_terms = self._serial = 0
+        self.damaged_lines: str | None = None  # their numbers
+        self.has_corrections = False
 
     def using(self, work: Callable[[], T]) -> T:
         """Every use goes through here, so that it sees what any kernel or editor has written."""
 
         def attempt() -> T:
-            self._load()
-            if self.cursor.stamp != self._store.stamp():
-                with self._store.lock():
-                    self._catch_up()
-            return work()
+            with self.database.reading():
+                self._load()
+                if self.cursor.stamp == self._store.stamp():
+                    return work()
+            with self._store.lock():
+                self._catch_up()
+            with self.database.reading():
+                self._load()
+                return work()
 
         return self.database.attempt(attempt)
 
@@ -102,28 +116,34 @@ class Index:
         query = "SELECT term FROM counts WHERE term > ?1 AND term < ?1 || char(1114111) LIMIT 3"
         return [term for (term,) in self.rows(query, start)]
 
-    def matches(self, counts: dict[str, int], limit: int, budget: int, tags: tuple[str, ...] = ()) -> list[int]:
-        """The best places by BM25, of at most `budget` scored. Terms too common for that count where all meet."""
+    def holders(self, word: str, limit: int) -> list[int]:
+        """The newest places that hold a term."""
+        newest = "SELECT rowid FROM search WHERE search MATCH ? ORDER BY rowid DESC LIMIT ?"
+        ((places,),) = self.rows(f"SELECT json_group_array(rowid) FROM ({newest})", match([word]), limit)
+        return list(json.loads(places))  # several times faster than a row for each
+
+    def matches(self, counts: dict[str, int], limit: int, tags: tuple[str, ...]) -> list[int]:
+        """The best places by BM25. To bound the time, the commonest terms count only where all terms meet."""
         words = list(counts)
-        fitting = sum(total <= budget for total in accumulate(counts.values()))
+        fitting = sum(total <= _POSTINGS for total in accumulate(counts.values()))
         rare = words if tags else words[: max(fitting, 1)]
         queries = [match(rare), match(words, "AND")][: bool(words) + (rare != words)]
-        newest = (
-            f"SELECT rowid, rank FROM search WHERE search MATCH ? {tagged('search.rowid', tags)} ORDER BY rowid DESC"
-        )
-        best = f"SELECT rowid FROM ({newest} LIMIT ?) ORDER BY rank, rowid DESC LIMIT ?"
-        return [place for query in queries for (place,) in self.rows(best, query, *tags, max(budget, limit), limit)]
+        newest = f"SELECT rowid, rank FROM search WHERE search MATCH ? {tagged('search.rowid', tags)}"
+        best = f"SELECT rowid FROM ({newest} ORDER BY rowid DESC LIMIT ?) ORDER BY rank, rowid DESC LIMIT ?"
+        return [place for query in queries for (place,) in self.rows(best, query, *tags, max(_POSTINGS, limit), limit)]
 
-    def damaged_lines(self) -> list[int]:
-        return [line for (line,) in self.rows("SELECT line FROM damaged")]
+    def erase(self, id: str) -> None:
+        """Remove a record from the store, and every byte of it from here. Needs the store's lock."""
+        self.database.attempt(lambda: self._erase(id))
 
-    def erase(self, id: str, end: Cursor) -> None:
-        """Follow the store's removal of a record, and leave none of its bytes. Needs the store's lock."""
+    def _erase(self, id: str) -> None:
+        self._catch_up()
         with self.database.writing() as sql:
+            self._load()
             changes: Counter[str] = Counter()
             self._remove(id, changes)
-            self._save(end, changes)
-            if self.damaged_lines():  # their numbers have moved
+            self._save(self._store.remove(id), changes)
+            if self.damaged_lines:  # their numbers have moved
                 self._clear()
             sql.execute(
                 "DELETE FROM threads WHERE NOT EXISTS (SELECT 1 FROM records WHERE place BETWEEN first AND last)"
@@ -132,7 +152,8 @@ class Index:
         sql.execute("VACUUM")
 
     def _load(self) -> None:
-        ((*cursor, self.size, self.total_terms, self._serial),) = self.rows("SELECT * FROM state") or [(0, 0, 0)]
+        state = self.rows(_STATE) or [(0, 0, 0, None, False)]
+        ((*cursor, self.size, self.total_terms, self._serial, self.damaged_lines, self.has_corrections),) = state
         self.cursor = Cursor(*cursor)
 
     def _catch_up(self) -> None:
@@ -172,7 +193,8 @@ class Index:
             searchable.append((place, spaced := f" {' '.join(words)} "))
             label = " ".join(terms(found[1])) if (found := _LABEL.match(record.text)) else ""
             at, day = record.when.timestamp(), record.when.date().isoformat()
-            entry = Entry(place, at, serial, day, label, "?" in record.text, bool(record.thread), spaced)
+            asks, revises = "?" in record.text, says_correction(record.text)
+            entry = Entry(place, at, serial, day, label, asks, revises, bool(record.thread), spaced)
             digest = xxh3_64_hexdigest(record.text.encode())
             row = *entry, record.id, record.promoted, record.corrects, digest, line_of(record)
             sql.execute(f"INSERT INTO records VALUES ({', '.join('?' * len(row))})", row)

@@ -262,7 +262,7 @@ class Memory:
             if path != ours:
                 delete(path)
         if self._store_exists():
-            self._read(lambda index: index.erase(id, self._store.remove(id)))
+            self._index.erase(id)
 
     def _find(self, id: str) -> Record | None:
         return next(iter(self._records("id = ?", checks.string(id, "An id").strip())), None)

@@ -12,7 +12,6 @@ from .index import THREAD_BITS, Entry, Index, tagged
 from .terms import keywords, terms
 
 _SEEDS = 80
-_POSTINGS = 6000  # the most matches that FTS5 scores for one query
 _MOST_TERMS = 32
 _K1, _B = 1.2, 0.5
 # How much of a record's terms count for the record so many places later. A reply needs what it replies to.
@@ -37,7 +36,7 @@ def rank(
 ) -> list[tuple[float, Entry]]:
     counts = _known_terms(index, query)
     days, dated = _days(index, query, tags)
-    seeds = index.matches(counts, max(_SEEDS, limit), _POSTINGS, tags) + (likeness.nearest if likeness else [])
+    seeds = index.matches(counts, max(_SEEDS, limit), tags) + (likeness.nearest if likeness else [])
     entries = index.entries({seed + step for seed in seeds for step in _REACH}.union(dated))
     words = _bm25(index, counts, entries)
     threads: dict[int, float] = defaultdict(float)

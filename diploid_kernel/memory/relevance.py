@@ -1,5 +1,7 @@
 """Which records bear on a message enough to be added to a turn unasked. It runs on every turn, so it does little."""
 
+import re
+from collections import defaultdict
 from functools import cache
 from math import sqrt
 
@@ -9,32 +11,40 @@ from .terms import keywords, terms
 
 _ENDS = 600  # characters; a long prompt asks at its start or its end, with pasted material between
 _MOST_TERMS = 12
-_POSTINGS = 100
+_POSTINGS = 400
+_PERSONAL = re.compile(r"\bwh(at|ich|ere|o)\b.*\b(my|our|i|we)\b", re.I)
 
 
 def bearing_on(index: Index, message: str, limit: int) -> list[tuple[float, Entry]]:
     words = keywords(message if len(message) <= 2 * _ENDS else f"{message[:_ENDS]} {message[-_ENDS:]}")
     counts = index.counts(words)
     weights = {word: _weight(word, count > 10 + index.size / 10) for word, count in counts.items()}
-    is_question = message.rstrip().endswith(("?", "？"))
-    if sum(weights.values()) < 1 and not (is_question and len(counts) == len(words) > 0):
+    # Common words will do if they are all that was asked: "which model do we use?", "what is my name?".
+    may_be_whole = len(counts) == len(words) >= (1 if _PERSONAL.search(message[:_ENDS]) else 2)
+    if sum(weights.values()) < 1 and not may_be_whole:
         return []
-    telling = sorted(counts, key=lambda word: -weights[word])[:_MOST_TERMS]
-    places = index.matches({word: counts[word] for word in telling}, limit + 4, _POSTINGS)
+    evidence, room = defaultdict[int, float](float), _POSTINGS
+    for word in sorted(counts, key=lambda word: -weights[word])[:_MOST_TERMS]:  # the rarest first among equals
+        if room > 0:
+            weight = weights[word] + 0.1 / counts[word]  # rarity settles ties
+            for place in index.holders(word, room):
+                evidence[place] += weight
+            room -= counts[word]
+    best = sorted(evidence, key=evidence.__getitem__, reverse=True)[: limit + 2]
     size, found = sum(map(_weight, words)), []
-    for entry in index.entries(set(places)):
+    for entry in index.entries(best):
         shared = [weight for word, weight in weights.items() if f" {word} " in entry.terms]
         # The longer both texts are, the more they share by chance. About half of a record's terms are keywords.
         needed = max(1, sqrt(min(size, entry.terms.count(" ") / 2)) / 2)
-        if sum(shared) >= needed or (is_question and len(shared) == len(words)):
-            found.append((sum(shared) + 1 / (2 + places.index(entry.place)) / 2, entry))
+        if sum(shared) >= needed or (may_be_whole and len(shared) == len(words)):
+            found.append((sum(shared) + evidence[entry.place] / 100, entry))
     return sorted(found, reverse=True)
 
 
 def _weight(word: str, is_frequent: bool = False) -> float:
     if len(word) == 1 or (len(word) == 2 and word.isdigit()):
         return 0.2
-    return 0.5 if is_frequent or word in _common_terms() else 1
+    return 0.4 if is_frequent or word in _common_terms() else 1
 
 
 @cache

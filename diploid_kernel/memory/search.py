@@ -48,7 +48,7 @@ def relevant(index: Index, message: str, limit: int) -> list[Hit]:
 
 
 def damage(index: Index, path: object) -> str:
-    if not (lines := index.damaged_lines()):
+    if not (lines := (index.damaged_lines or "").split()):
         return ""
-    numbers = ", ".join(map(str, lines[:5])) + "…" * (len(lines) > 5)
+    numbers = ", ".join(lines[:5]) + "…" * (len(lines) > 5)
     return f"Skipped {count(len(lines), 'line')} that cannot be read ({numbers}) in {path}. Mend or delete each."

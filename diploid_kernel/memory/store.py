@@ -169,4 +169,5 @@ def _record_of(line: bytes) -> Record | None:
 def fields_of(line: bytes) -> Json:
     """For a line of our own making, which needs no checks."""
     fields: Json = json.loads(line.decode())
-    return fields | {"when": datetime.fromisoformat(fields["when"]), "tags": tuple(fields.get("tags", ()))}
+    fields["when"], fields["tags"] = datetime.fromisoformat(fields["when"]), tuple(fields.get("tags", ()))
+    return fields

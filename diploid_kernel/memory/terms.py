@@ -27,8 +27,9 @@ def terms(text: str) -> list[str]:
 
 def keywords(text: str) -> list[str]:
     """The distinct terms that say what a text is about."""
-    words = (word for word in _words(text) if word.lower() not in STOP_WORDS or (word.isupper() and len(word) > 1))
-    return list(dict.fromkeys(term for word in words for term in _terms_of(word, is_query=True)))
+    distinct = dict.fromkeys(_words(text))
+    words = [word for word in distinct if word.lower() not in STOP_WORDS or (word.isupper() and len(word) > 1)]
+    return list(dict.fromkeys(term for word in words for term in _terms_of(word, True)))
 
 
 def _words(text: str) -> list[str]:
