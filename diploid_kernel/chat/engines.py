@@ -16,6 +16,7 @@ from ..journal.state import Session
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..wording import count, duration
+from .budget.table import Told
 from .toolbox import Toolbox
 
 _LONGEST_BACKOFF = 30
@@ -51,7 +52,7 @@ class Attachment:
     knows: Turn | None = None
     mode: str | None = None  # the last that we asked for
     journalled: bool = False  # not before its first prompt, since agents cannot load an empty session
-    told: dict[str, str] | None = None  # digests of the blocks that it has, if we know
+    told: Told | None = None  # if we know
     shrinks: int = 0  # its gauge's count when it was told them
 
     def journal(self, journal: Journal, *, is_first: bool) -> str:
@@ -78,13 +79,16 @@ class Attachment:
         return how
 
 
+_Attached = dict[tuple[str, int], Attachment]  # by engine and session
+
+
 class Engines:
     def __init__(self, folder: Path, toolbox: Toolbox, system: Callable[[Engine], SystemPrompt]) -> None:
         self.folder, self._toolbox, self._system = folder, toolbox, system
         self._tools_given: dict[str, str] = {}
         self._visits_at_start: dict[str, int] = {}
         self.connections: dict[str, Connection] = {}
-        self._attached: dict[tuple[str, int], Attachment] = {}
+        self._attached: _Attached = {}
         self._attaching = asyncio.Lock()
         self._crashes: dict[str, list[float]] = {}
 
@@ -102,7 +106,7 @@ class Engines:
             return await self._attach(target, journal, tell, attached)
 
     async def _attach(
-        self, target: Target, journal: Journal, tell: Callable[[Json], None], attached: dict[tuple[str, int], Attachment]
+        self, target: Target, journal: Journal, tell: Callable[[Json], None], attached: _Attached
     ) -> Attachment:
         session, key = journal.state.session, target.engine.key
         if self._tools_given.setdefault(key, tools := self._toolbox.signature(target.outside_servers)) != tools:

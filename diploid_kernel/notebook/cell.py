@@ -17,8 +17,9 @@ from ..views.pages import closing_bundle, paginate
 from ..views.plain import report_text
 from ..views.terminal import ask_by_input
 from ..views.view import View
-from . import host
+from . import host, questions
 from .buttons import ApprovalButtons
+from .live import live_bundle
 from .outputs import Outputs
 
 _FASTEST = 0.1
@@ -29,7 +30,7 @@ class CellView(View):
     def __init__(self, shell: InteractiveShell, *, text: bool) -> None:
         """Without `text` it shows only what the agent does; the caller gets what it says."""
         super().__init__()
-        self._kernel, self._text = host.kernel_of(shell), text
+        self._shell, self._kernel, self._text = shell, host.kernel_of(shell), text
         self._outputs = Outputs(shell)
         self.can_ask = bool(host.request(shell).get("content", {}).get("allow_stdin"))
         self._is_console = self.can_ask and not host.cell_id(shell)
@@ -50,6 +51,7 @@ class CellView(View):
             ask_by_input(question, sys.stdout)
             return
         with interrupts_deferred():
+            questions.post(question)
             previous, self._buttons = self._buttons, ApprovalButtons(self._kernel, question)
             self._draw()
             if previous:
@@ -77,10 +79,12 @@ class CellView(View):
     def finish(self, report: Report | None) -> None:
         self._redraw_pages()
         bundles = list(self._pages)
-        if report and report.unsaved:
+        is_live = self._text and self.can_ask and not self._is_console
+        live = live_bundle(report, self._shell) if report and is_live else {}
+        if report and report.unsaved and not live:
             self._page(report_text(Report(*report.unsaved)))
         if self._text and report:
-            bundles = [{"text/markdown": report_markdown(report), "text/plain": report_text(report)}]
+            bundles = [{"text/markdown": report_markdown(report), "text/plain": report_text(report), **live}]
             bundles[0] |= {MIME: report.recording} if report.recording else {}
         elif self._text and self.turn:
             bundles.append(closing_bundle(self.turn, self.turn.recording, whole_text=self._is_console))

@@ -1,7 +1,7 @@
-"""The `read_cells` tool: cells from this kernel's history, or from the saved notebook."""
+"""The `read_cells` tool: cells from this kernel's history, or from the notebook as the page or the file has it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from ..wording import clip, one_line
 from ..workspace.evidence import source_digest
 from . import host
 from .history import history_of
+from .page import PageError, page_of
 
 _RECENT = 15
 _PART_LIMIT = 3000
@@ -36,11 +37,11 @@ class CellReader:
             """Read the notebook's cells, with their outputs and errors.
 
             `executed` takes the n of In[n], for cells that ran in this kernel. `positions` counts the cells
-            of the saved notebook from 1, or from -1 at its end. With neither, you get the latest cells
-            that ran and an outline of the saved notebook.
+            of the notebook from 1, or from -1 at its end. With neither, you get the latest cells
+            that ran and an outline of the notebook.
             """
-            saved = self._saved() if positions else []
-            cells = [*map(self._executed, executed), *(_saved_cell(saved, position) for position in positions)]
+            saved = self._notebook(outputs=positions) if positions else []
+            cells = [*map(self._executed, executed), *(_placed_cell(saved, position) for position in positions)]
             cells = cells or self._overview()
             others = {cell.source.strip() for cell in cells if cell.source} - {host.running_source(self._shell).strip()}
             reads = sorted(f"cell {source_digest(source)}" for source in others)
@@ -49,17 +50,17 @@ class CellReader:
         def title(positions: list[int] = [], executed: list[int] = []) -> str:  # noqa: B006
             return f"Read cells {', '.join([*map(str, positions), *(f'In[{n}]' for n in executed)])}".strip()
 
-        return Tool(read_cells, "read", title=title)
+        return Tool(read_cells, "read", title=title, anywhere=True)
 
     def executed(self, number: int) -> str | None:
         cell = self._executed(number)
         return None if cell.source is None else cell.text
 
     def sources(self) -> Iterator[str]:
-        """Each cell as it last ran, or else as it is saved."""
+        """Each cell as it last ran, or else as it is in the notebook."""
         yield from (self._ipython.input_hist_raw[number] for number in self._current_runs())
         with suppress(ToolError):
-            unrun = (cell for cell in self._saved() if cell.get("id") not in self._history.latest_run)
+            unrun = (cell for cell in self._notebook() if cell.get("id") not in self._history.latest_run)
             yield from (_joined(cell.get("source")) for cell in unrun)
 
     def _current_runs(self) -> list[int]:
@@ -80,12 +81,16 @@ class CellReader:
         with suppress(ToolError):
             outline = [
                 f"{position}. {cell.get('cell_type')}: {one_line(_masked(_joined(cell.get('source'))))}"
-                for position, cell in enumerate(self._saved(), 1)
+                for position, cell in enumerate(self._notebook(), 1)
             ]
-            found.append(_Cell("\n".join(["The saved notebook:", *outline])))
+            found.append(_Cell("\n".join(["The notebook:", *outline])))
         return found or [_Cell("No cell has run yet.")]
 
-    def _saved(self) -> list[Json]:
+    def _notebook(self, outputs: Sequence[int] = ()) -> list[Json]:
+        """The page sends outputs only for these positions."""
+        if (page := page_of(self._shell)).is_there:
+            with suppress(PageError):
+                return list(page.ask("cells", outputs=list(outputs))["cells"])
         if not (path := host.notebook_of(self._shell).path):
             raise ToolError("The notebook's file is not known here. Use `executed` instead.")
         try:
@@ -94,15 +99,15 @@ class CellReader:
             raise ToolError(f"The saved notebook cannot be read ({error}). Use `executed` instead.") from None
 
 
-def _saved_cell(cells: list[Json], position: int) -> _Cell:
+def _placed_cell(cells: list[Json], position: int) -> _Cell:
     if not 0 < abs(position) <= len(cells):
-        return _Cell(f"There is no cell {position}: the saved notebook has {len(cells)}.")
+        return _Cell(f"There is no cell {position}: the notebook has {len(cells)}.")
     cell = cells[position - (position > 0)]
     texts = [
         _joined(output.get("text")) or "\n".join(output.get("traceback", ())) or _text(output.get("data", {}))
         for output in cell.get("outputs", ())
     ]
-    return _cell(f"Cell {position} ({cell.get('cell_type')}, as saved)", _joined(cell.get("source")), texts)
+    return _cell(f"Cell {position} ({cell.get('cell_type')})", _joined(cell.get("source")), texts)
 
 
 def _cell(label: str, source: str, outputs: list[str]) -> _Cell:

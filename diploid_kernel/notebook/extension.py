@@ -1,6 +1,6 @@
 """What `%load_ext` adds to the shell. It imports next to nothing; the rest loads with the first prompt."""
 
-from functools import cached_property
+import threading
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -14,6 +14,8 @@ from .verbatim import keep_prompts_verbatim, rescue_questions
 if TYPE_CHECKING:
     from .magic import AgentMagic
 
+_setting_up = threading.RLock()  # the panel may be opened while a cell runs
+
 
 @magics_class
 class DiploidMagics(Magics):
@@ -22,12 +24,15 @@ class DiploidMagics(Magics):
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
         self.completer = Completer(lambda: self.magic)
+        self.made: AgentMagic | None = None
 
-    @cached_property
+    @property
     def magic(self) -> "AgentMagic":
         from .magic import AgentMagic
 
-        return AgentMagic(self.shell)
+        with _setting_up:
+            self.made = self.made or AgentMagic(self.shell)
+        return self.made
 
     @no_var_expand
     @line_cell_magic
@@ -67,14 +72,21 @@ class DiploidMagics(Magics):
         return self.magic.line(line)
 
 
-def load(shell: InteractiveShell) -> None:
-    magics = DiploidMagics(shell)
-    history_of(shell)
-    host.notebook_of(shell)
-    shell.register_magics(magics)
-    shell.input_transformers_cleanup.insert(0, keep_prompts_verbatim)
-    shell.Completer.custom_matchers.append(magics.completer)
-    rescue_questions(shell, host.running_source(shell))
+def load(shell: InteractiveShell) -> DiploidMagics:
+    """The panel loads us too, unknown to IPython, so that a later `%load_ext` has nothing to remark."""
+    manager: Any = shell.magics_manager
+    with _setting_up:
+        if DiploidMagics.__name__ not in manager.registry:
+            magics = DiploidMagics(shell)
+            history_of(shell)
+            host.notebook_of(shell)
+            shell.register_magics(magics)
+            shell.input_transformers_cleanup.insert(0, keep_prompts_verbatim)
+            shell.Completer.custom_matchers.append(magics.completer)
+            if threading.current_thread() is threading.main_thread():
+                rescue_questions(shell, host.running_source(shell))
+        loaded: DiploidMagics = manager.registry[DiploidMagics.__name__]
+    return loaded
 
 
 def unload(shell: InteractiveShell) -> None:
@@ -83,5 +95,5 @@ def unload(shell: InteractiveShell) -> None:
     del manager.magics["line"]["agent"], manager.magics["cell"]["agent"]
     shell.input_transformers_cleanup.remove(keep_prompts_verbatim)
     shell.Completer.custom_matchers.remove(magics.completer)
-    if "magic" in vars(magics):
-        magics.magic.close()
+    if magics.made:
+        magics.made.close()

@@ -25,9 +25,12 @@ class Notebook:
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
         self.loading_cell = cell_id(shell)
-        self._is_batch = bool(kernel_of(shell)) and not self.loading_cell
+        self._has_met_page = False
+        is_greeting = "diploid" in (request(shell).get("metadata") or {})
+        self._is_batch = bool(kernel_of(shell)) and not self.loading_cell and not is_greeting
         named = os.environ.get("DIPLOID_NOTEBOOK") or shell.user_ns.get("__vsc_ipynb_file__")
         hints = [named] if named else [os.environ.get("JPY_SESSION_NAME", "")] if kernel_of(shell) else []
+        hints, self._is_named = hints if named or not is_greeting else [], bool(named)
         self._is_settled = bool(named) or not self._is_batch
         arguments = [] if self._is_settled else _runner_arguments()
         # nbconvert names the notebook, but any runner can also inherit the name of one that started it.
@@ -40,6 +43,17 @@ class Notebook:
     @property
     def path(self) -> Path | None:
         return self.opened.path if self.opened else None
+
+    def meet(self, path: Path, cells: list[dict[str, Any]]) -> None:
+        """The page knows the path after a rename, and the recordings that a save has since wiped from the file."""
+        path = self.path if self._is_named and self.path else path
+        if not self.opened or (not self._has_met_page and self.opened.path != path):
+            self.opened, self.folder = SavedNotebook.read(path) or SavedNotebook(path, [], 0), path.parent
+        self.opened.path, self._has_met_page, self._is_settled = path, True, True
+        self.opened.add(cells)
+        self.opened.keep_recordings(self.folder)
+        # Any cell will do that shows whether the file has the page's ids.
+        self.loading_cell = self.loading_cell or next((c["id"] for c in cells if c["id"] in self.opened.by_id), None)
 
     def settle(self) -> "Notebook":
         """A batch runner does not say which file it runs. It is the one with the cells that have run so far."""

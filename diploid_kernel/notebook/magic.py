@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -26,15 +27,31 @@ from .options import FLAGS, parse_options, read_type
 from .places import NotebookPlaces
 from .workspace import ShellWorkspace
 
+if TYPE_CHECKING:
+    from ..panel.panel import Panel
+
 
 class AgentMagic:
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell, self._notebook = shell, host.notebook_of(shell).settle()
-        self._finder = ChatFinder(self._notebook)
+        self.finder = ChatFinder(self._notebook)
         self._places = NotebookPlaces(shell, self._notebook)
         self._replayers: dict[str | None, Replayer] = {}
         self._workspace = ShellWorkspace(shell)
         self._chats: dict[str | None, Chat] = {}
+        self._panel: Panel | None = None
+        self.chat(None)  # whose /config settings the named chats share
+
+    @property
+    def replayer(self) -> Replayer:
+        return self._replayers[None]
+
+    @property
+    def panel(self) -> "Panel":
+        from ..panel.panel import Panel
+
+        self._panel = self._panel or Panel(self._shell, self)
+        return self._panel
 
     def line(self, line: str) -> Reply:
         text = line.strip() or "/help"
@@ -69,7 +86,7 @@ class AgentMagic:
 
     def chat(self, name: str | None) -> Chat:
         def open_journal(identity: str) -> Journal:
-            return self._finder.open(identity) if name is None else Journal(journal_path(identity, name))
+            return self.finder.open(identity) if name is None else Journal(journal_path(identity, name))
 
         if name not in self._chats:
             arguments = self._chats[None].arguments if None in self._chats else {}
@@ -83,8 +100,11 @@ class AgentMagic:
             submit(chat.close()).result()
 
     def _run(self, request: Request, chat_name: str | None) -> Reply:
-        self._finder.saw(host.cell_id(self._shell))
-        self.chat(None)  # whose /config settings the named chats share
+        self.finder.saw(host.cell_id(self._shell))
         view = host.cell_view() or TerminalView(sys.stdout, sys.stdout)
         self._places.enter()
-        return Reply.of(Exchange(self.chat(chat_name), request, view, replayer=self._replayers[chat_name]).wait())
+        try:
+            return Reply.of(Exchange(self.chat(chat_name), request, view, replayer=self._replayers[chat_name]).wait())
+        finally:
+            if self._panel:
+                self._panel.refresh()

@@ -5,19 +5,23 @@ from collections import Counter
 from IPython.core.interactiveshell import InteractiveShell
 
 from ..replay.place import Place
-from ..replay.store import SavedCell, source_place
+from ..replay.store import SavedCell, SavedNotebook, source_place
 from . import host
 
 
 class NotebookPlaces:
     def __init__(self, shell: InteractiveShell, notebook: host.Notebook) -> None:
         self._shell, self._notebook = shell, notebook
-        self.opened = self._saved = notebook.opened
+        self._saved: SavedNotebook | None = None
         self._cells: dict[str, SavedCell] = {}  # by the id that requests carry
         self._taken: Counter[str] = Counter()  # how many cells of each text have been found by it
         self._execution = ""
         self._cell: SavedCell | None = None
         self._keys: Counter[str] = Counter()
+
+    @property
+    def opened(self) -> SavedNotebook | None:
+        return self._notebook.opened
 
     def enter(self) -> None:
         """On the kernel's thread, before each request."""
@@ -32,7 +36,7 @@ class NotebookPlaces:
     def locate(self, key: str) -> Place | None:
         if not self._cell:
             return None
-        saved_at = self._saved.modified if self._saved else 0
+        saved_at = saved.modified if (saved := self._saved or self.opened) else 0
         place = Place(
             self._cell.id, self._cell.place, self._keys.total(), self._keys[key], self._cell.recordings, saved_at
         )
@@ -43,7 +47,8 @@ class NotebookPlaces:
         """A cell's place does not depend on the answers before it."""
 
     def _identify(self, cell_id: str, source: str) -> SavedCell:
-        self._saved = self._saved and self._saved.again()
+        self._saved = self._saved or self.opened
+        self._saved = self._saved and self._saved.again(self._notebook.path or self._saved.path)
         cells = self._saved.cells if self._saved else []
         if self._saved and (found := self._saved.by_id.get(cell_id)):
             if found.source == source:

@@ -1,6 +1,7 @@
-"""Delivers messages for our own widgets while a cell blocks the kernel, which would otherwise queue them.
+"""Takes our own messages from the kernel's channels, and passes on the rest untouched.
 
-It peeks at the shell channel, takes only what is addressed to us, and passes on the rest untouched.
+A blocked kernel would queue a widget's messages. A handler on the control channel would have the kernel
+announce that it is idle, in the middle of a cell.
 """
 
 import json
@@ -11,19 +12,21 @@ from typing import Any
 
 import zmq
 
-from ..rpc import Json
+MESSAGE_TYPE = "diploid"
 
-_listeners: dict[str, Callable[[Json], object]] = {}
+Listener = Callable[[Any], object]
+
+_widgets: dict[str, Listener] = {}
 
 
-def listen(kernel: Any, comm_id: str, listener: Callable[[Json], object]) -> None:
+def listen(kernel: Any, comm_id: str, listener: Listener) -> None:
     """The listener gets the content of each custom message, on any thread."""
-    _listeners[comm_id] = listener
-    _install(kernel)
+    _widgets[comm_id] = listener
+    _tap_shell(kernel)
 
 
 def forget(comm_id: str) -> None:
-    _listeners.pop(comm_id, None)
+    _widgets.pop(comm_id, None)
 
 
 def deliver(kernel: Any) -> None:
@@ -32,33 +35,49 @@ def deliver(kernel: Any) -> None:
         kernel.shell_stream.flush(zmq.POLLIN)
 
 
+def listen_to_control(kernel: Any, listener: Listener) -> None:
+    """The listener gets the content of each message of our type, on the control thread."""
+
+    def find(parts: list[Any]) -> tuple[Listener, Any] | None:
+        is_ours = json.loads(parts[1].bytes)["msg_type"] == MESSAGE_TYPE
+        return (listener, json.loads(parts[4].bytes)) if is_ours else None
+
+    stream = kernel.control_stream
+    stream.io_loop.add_callback(stream.on_recv, _tap(kernel, stream, find), copy=False)
+
+
 def _has_own_thread(kernel: Any) -> bool:
     return getattr(kernel, "shell_channel_thread", None) is not None
 
 
 @cache
-def _install(kernel: Any) -> None:
+def _tap_shell(kernel: Any) -> None:
+    def find(parts: list[Any]) -> tuple[Listener, Any] | None:
+        content = json.loads(parts[4].bytes) if _widgets else {}
+        listener = _widgets.get(content.get("comm_id", ""))
+        return (listener, content["data"]["content"]) if listener and content["data"]["method"] == "custom" else None
+
     stream = kernel.shell_stream
+    if _has_own_thread(kernel):
+        stream.io_loop.add_callback(stream.on_recv, _tap(kernel, stream, find), copy=False)
+    else:
+        stream.on_recv(_tap(kernel, stream, find), copy=False)
+
+
+def _tap(kernel: Any, stream: Any, find: Callable[[list[Any]], tuple[Listener, Any] | None]) -> Listener:
     pass_on = stream._recv_callback
 
-    def tap(frames: list[Any]) -> Any:
-        return None if _listeners and _take(kernel.session, frames) else pass_on(frames)
+    def receive(frames: list[Any]) -> Any:
+        try:
+            _, parts = kernel.session.feed_identities(frames, copy=False)
+            if found := find(parts):
+                kernel.session.deserialize(parts, content=False, copy=False)  # checks the signature
+        except (ValueError, LookupError, TypeError, AttributeError):
+            found = None
+        if not found:
+            return pass_on(frames)
+        listener, content = found
+        listener(content)
+        return None
 
-    if _has_own_thread(kernel):
-        stream.io_loop.add_callback(stream.on_recv, tap, copy=False)
-    else:
-        stream.on_recv(tap, copy=False)
-
-
-def _take(session: Any, frames: list[Any]) -> bool:
-    try:
-        _, parts = session.feed_identities(frames, copy=False)
-        content = json.loads(parts[4].bytes)
-        listener = _listeners.get(content.get("comm_id"))
-        if not listener or content["data"]["method"] != "custom":
-            return False
-        session.deserialize(parts, copy=False)  # checks the signature
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return False
-    listener(content["data"]["content"])
-    return True
+    return receive

@@ -15,6 +15,7 @@ from ..tools.tool import Tool
 from ..workspace.capture import Capture, replaced
 from ..workspace.workspace import Workspace
 from .cells import CellReader
+from .editing import editor_of
 from .history import history_of
 from .host import notebook_of
 
@@ -27,7 +28,7 @@ class ShellWorkspace(Workspace):
         self._last_transformed = "", ""  # a call's code is read for its title and its inputs, and then run
 
     def tools(self) -> list[Tool]:
-        return [*super().tools(), self._cells.tool()]
+        return [*super().tools(), self._cells.tool(), *editor_of(self._shell).tools()]
 
     def last_error(self) -> str:
         return "\n\n".join(self._history.last_error or ())

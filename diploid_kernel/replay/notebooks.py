@@ -37,10 +37,13 @@ def replaying_cells(turns: list[Turn]) -> list[Json]:
         recording.slot = slot_of(cell["id"], 0)
         if not turn.adopted:  # what someone else recorded stays theirs
             recording.sign()
-        bundles = [*paginate(turn_blocks(turn, thoughts=False)), closing_bundle(turn, recording.saved())]
-        cell["outputs"] = [{"output_type": "display_data", "data": bundle, "metadata": {}} for bundle in bundles]
-        cells.append(cell)
+        cells.append(cell | {"outputs": outputs_of(turn, recording.saved())})
     return cells
+
+
+def outputs_of(turn: Turn, recording: Json) -> list[Json]:
+    bundles = [*paginate(turn_blocks(turn, thoughts=False)), closing_bundle(turn, recording)]
+    return [{"output_type": "display_data", "data": bundle, "metadata": {}} for bundle in bundles]
 
 
 def plain_cells(turns: list[Turn]) -> list[Json]:

@@ -9,6 +9,7 @@ from ..chat.request import Audience, Request
 from ..chat.runner import Runner
 from ..errors import ReplayError
 from ..journal.turn import Turn
+from ..rpc import Json
 from ..workspace.mentions import mentions
 from .place import Place, Places
 from .playback import approve, diff, play
@@ -41,6 +42,16 @@ class Replayer:
         self._shelf = Shelf(chat, places, scope)
         self._position = Position(chat)
         self._reruns = Reruns(chat, self._shelf)
+        self._to_keep: dict[str, Turn] = {}  # by key
+
+    def keep(self, turn: Turn, place: Place) -> Json:
+        """Record a turn that no cell asked for, as this place's."""
+        self._chat.journal.write({"type": "kept", "turn": turn.number, "slot": place.slot, "cell": place.cell})
+        return self._record(turn, request_key(turn.prompt), place, None, typed=False)
+
+    def keep_when_asked(self, turn: Turn) -> None:
+        """For a cell whose id we cannot choose: it is the first to make the same request."""
+        self._to_keep[request_key(turn.prompt)] = turn
 
     async def respond(self, request: Request, audience: Audience) -> Turn | Report:
         chat, command = self._chat, commands.find(request.text) if request.is_command else None
@@ -50,11 +61,13 @@ class Replayer:
         schema = request.output.schema if request.output else ""
         key = request_key(request.text, schema, request.engine, request.model, self._scope)
         if not (place := self._places.locate(key)) or not (place.cell or chat.settings.record):
-            return await chat.respond(request, audience)
+            return await (chat.respond if request.is_command else chat.ask)(request, audience)
         if command:
             return await self._reruns.run(command, request, audience, key, place)
         request = replace(request, options=request.options and {**request.options, "key": key})
         async with chat.its_turn(audience):
+            if kept := self._to_keep.pop(key, None):
+                self.keep(kept, place)
             runner, prompt = Runner(chat, audience, chat.masker), chat.masker().text(request.text)
             attempt = _Attempt(request, audience, runner, prompt, key, place, *self._shelf.gather(place))
             outcome = await self._replay(attempt)
@@ -93,9 +106,11 @@ class Replayer:
         request, chat, evidence = attempt.request, self._chat, attempt.runner.evidence
         if recording.unusable or (not request.pin and self._has_outgrown(recording, request)):
             return Verdict(recording.unusable or "it was made by starter, and another engine is now set")
+        if not request.pin and self._shelf.is_anothers(recording):
+            return Verdict("it was answered as another identity")
 
         def check() -> Verdict:
-            if not evidence.inputs and "@" in request.text and not request.is_command:
+            if not evidence.inputs and "@" in request.text:
                 evidence.note_mentions(mentions(request.text, chat.workspace, chat.folder))
             try:
                 turn.value = request.output and request.output.read(recording.text)
@@ -133,23 +148,25 @@ class Replayer:
         replayed = evidence if evidence.steps else None
         request = replace(attempt.request, slot=slot, reason=verdict.stale, replayed=replayed)
         state = chat.journal.state
+        if (old := state.slots.get(slot)) and old.prompt == attempt.prompt:
+            request.images = old.images  # they were pasted in the panel, and the cell cannot hold them
         number = state.last_turn + 1
         try:
             return await chat.take_turn(request, attempt.audience)
         finally:
             if turn := state.turns.get(number):
-                self._record(turn, attempt)
+                self._record(turn, attempt.key, attempt.place, self._previous(attempt), typed=bool(request.output))
 
-    def _record(self, turn: Turn, attempt: _Attempt) -> None:
-        chat, place = self._chat, attempt.place
-        typed, thoughts = bool(attempt.request.output), bool(chat.chosen("thoughts"))
-        recording = Recording.of(turn, attempt.key, thoughts=thoughts, typed=typed)
-        old = self._shelf.answers.get(place.slot) or self._previous(attempt)
+    def _record(self, turn: Turn, key: str, place: Place, previous: Recording | None, *, typed: bool) -> Json:
+        chat = self._chat
+        recording = Recording.of(turn, key, thoughts=bool(chat.chosen("thoughts")), typed=typed)
+        old = self._shelf.answers.get(place.slot) or previous
         self._shelf.seal(recording, place, old, self._position.recent_slots(turn))
-        turn.recording = self._shelf.keep(recording, place)
+        saved = turn.recording = self._shelf.keep(recording, place)
         if not recording.unusable:
             self._position.shown(place.slot, recording, turn.prompt, turn.options)
             chat.journal.write({"type": "recorded", "turn": turn.number, "id": recording.id})
+        return saved
 
     def _previous(self, attempt: _Attempt) -> Recording | None:
         """What this request's place held before. An output copied from another cell does not count."""

@@ -65,12 +65,26 @@ class SavedNotebook:
     def by_id(self) -> dict[str, SavedCell]:
         return {cell.id: cell for cell in self.cells}
 
-    def again(self) -> "SavedNotebook":
+    def again(self, path: Path) -> "SavedNotebook":
         """As it is on disk now, if it is still there."""
         with suppress(OSError):
-            if self.path.stat().st_mtime != self.modified and (newer := self.read(self.path)):
+            if path.stat().st_mtime != self.modified and (newer := self.read(path)):
                 return newer
         return self
+
+    def add(self, seen: list[dict[str, Any]]) -> None:
+        """Cells as a browser saw them. They count where the file has nothing."""
+        has_other_ids = any(cell.id == cell.place for cell in self.cells)
+        ranks = Counter(cell.source for cell in self.cells)
+        for cell in seen:
+            if known := self.by_id.get(cell["id"]):
+                known.recordings = known.recordings or cell["recordings"]
+            elif not has_other_ids:
+                source = cell["source"].strip()
+                new = SavedCell(cell["id"], source, source_place(source, ranks[source]), cell["recordings"])
+                self.by_id[new.id] = new
+                self.cells.append(new)
+                ranks[source] += 1
 
     def keep_recordings(self, folder: Path) -> None:
         for cell in self.cells:

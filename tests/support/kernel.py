@@ -79,7 +79,8 @@ class Kernel:
         self.client = self.manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(timeout=60)
-        self.runs = {}
+        self.runs, self.others = {}, []
+        self.on_other = lambda message: None
         if load:
             assert not self.run("%load_ext diploid_kernel", cell="load").error
 
@@ -87,6 +88,9 @@ class Kernel:
         """`cell` is the cell's id, by default a new one. None, as in a batch run or a console, sends none."""
         content = {"code": code, "silent": False, "store_history": True, "allow_stdin": stdin}
         metadata = {"cellId": uuid.uuid4().hex if cell is ... else cell} if cell else {}
+        return self.request(content, metadata)
+
+    def request(self, content, metadata):
         request = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(request)
         run = self.runs[request["msg_id"]] = Run(self, request["msg_id"])
@@ -108,6 +112,9 @@ class Kernel:
         message = self.client.get_iopub_msg(timeout=60)
         if run := self.runs.get(message["parent_header"].get("msg_id")):
             run.receive(message)
+        else:
+            self.others.append(message)
+            self.on_other(message)
 
     def stop(self, now=True):
         self.client.stop_channels()

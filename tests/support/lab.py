@@ -17,13 +17,15 @@ from .scripted import eventually
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
 
+_NOTEBOOK = "jupyterapp.shell.currentWidget"
 _QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+_CLIPBOARD = ["clipboard-read", "clipboard-write"]
 _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=int(os.environ.get("PATIENCE", 60)) * 1000)
 
 
 def write_notebook(path, *sources):
@@ -32,7 +34,7 @@ def write_notebook(path, *sources):
 
 
 @contextmanager
-def open_lab(folder, scratch):
+def open_lab(folder, scratch, program=("diploid_kernel", "lab")):
     """The server gets a fresh HOME and none of the environment, apart from our own settings."""
     for name, values in _SETTINGS.items():
         path = scratch / f".jupyter/lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
@@ -44,13 +46,16 @@ def open_lab(folder, scratch):
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
     options += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     with (scratch / "lab.log").open("w") as log:
-        command = [sys.executable, "-m", "diploid_kernel", "lab", *options]
+        command = [sys.executable, "-m", *program, *options]
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET_BROWSER)
             written = eventually(lambda: [p.read_text() for p in scratch.glob("runtime/jpserver-*.json")], 90)
-            yield Lab(browser.new_page(viewport={"width": 1200, "height": 900}), json.loads(written[0]))
+            page = browser.new_page(viewport={"width": 1200, "height": 900}, permissions=_CLIPBOARD)
+            lab = Lab(page, json.loads(written[0]))
+            yield lab
+            assert not lab.errors
     finally:
         server.terminate()
         server.wait()
@@ -59,21 +64,51 @@ def open_lab(folder, scratch):
 class Lab:
     def __init__(self, page, server):
         self.page, self._server = page, server
-        self.requested = []
+        self.requested, self.errors = [], []
+        page.on("pageerror", lambda error: "diploid-kernel/static" in (error.stack or "") and self.errors.append(error))
         page.on("request", lambda request: self.requested.append(request.url))
 
-    def open(self, notebook):
+    def open(self, notebook, route="lab/tree"):
         self._notebook = notebook
-        self.page.goto(f"{self._server['url']}lab/tree/{notebook.name}?reset&token={self._server['token']}")
+        self.page.goto(f"{self._server['url']}{route}/{notebook.name}?reset&token={self._server['token']}")
         self.wait_until_idle()
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def open_panel(self):
+        self.command("diploid:open-panel")
+        expect(self.panel.get_by_label("Session", exact=True)).to_be_visible()
+
+    @property
+    def panel(self):
+        return self.page.get_by_role("region", name="Agent chat")
+
+    @property
+    def box(self):
+        return self.page.get_by_role("textbox", name="Message")
+
+    def send(self, text):
+        self.box.fill(text)
+        self.box.press("Enter")
+
+    def turn(self, number):
+        return self.panel.get_by_role("article", name=f"Turn {number}", exact=True)
+
+    def sources(self):
+        return self.page.evaluate(f"[...{_NOTEBOOK}.model.cells].map(cell => cell.sharedModel.getSource())")
+
+    def set_source(self, index, text):
+        self.page.evaluate(f"text => {_NOTEBOOK}.model.cells.get({index}).sharedModel.setSource(text)", text)
+
+    def run_cell(self, index):
+        self.page.evaluate(f"{_NOTEBOOK}.content.activeCellIndex = {index}")
+        self.command("notebook:run-cell")
 
     def wait_until_idle(self):
         status = "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus"
         self.page.wait_for_function(f"{status} === 'idle'", timeout=90_000)
 
-    def command(self, name):
-        self.page.evaluate("name => { jupyterapp.commands.execute(name) }", name)
+    def command(self, name, **arguments):
+        self.page.evaluate("([name, given]) => { jupyterapp.commands.execute(name, given) }", [name, arguments])
 
     def restart_and_run_all(self):
         self.command("notebook:restart-run-all")

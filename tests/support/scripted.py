@@ -84,6 +84,12 @@ def eventually(condition, seconds=30):
     return result
 
 
+def replies(path, **steps):
+    """Flags that make the agent take these steps for a prompt that starts with their key."""
+    path.write_text(json.dumps(steps))
+    return "--replies", str(path)
+
+
 def call(tool_name, /, **arguments):
     return ("call", tool_name, arguments)
 

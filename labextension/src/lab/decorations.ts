@@ -1,7 +1,7 @@
-/** What we add to cells: Markdown colours in a prompt, and a button on errors and plots. */
+/** What we add to cells: Markdown colours and wrapped lines in a prompt, and a button on errors and plots. */
 
-import type { Cell, CodeCell, ICodeCellModel } from "@jupyterlab/cells";
-import type { NotebookPanel } from "@jupyterlab/notebook";
+import type { Cell, CodeCell } from "@jupyterlab/cells";
+import type { Notebook, NotebookPanel } from "@jupyterlab/notebook";
 import { button } from "../dom";
 import { printed } from "./cells";
 
@@ -19,7 +19,7 @@ export function decorate(panel: NotebookPanel, ask: (topic: Topic) => unknown): 
     for (const cell of panel.content.widgets) {
       if (known.has(cell) || cell.model.type !== "code") continue;
       known.add(cell);
-      colourPrompts(cell.model as ICodeCellModel, () => panel.content.codeMimetype);
+      showPromptsAsProse(cell, panel.content);
       offerQuestions(cell as CodeCell, ask);
     }
   };
@@ -27,10 +27,14 @@ export function decorate(panel: NotebookPanel, ask: (topic: Topic) => unknown): 
   adopt();
 }
 
-function colourPrompts(model: ICodeCellModel, usual: () => string): void {
+function showPromptsAsProse(cell: Cell, notebook: Notebook): void {
+  const { model } = cell;
   const choose = () => {
-    if (/^\s*%%agent\b/.test(model.sharedModel.getSource())) model.mimeType = MARKDOWN;
-    else if (model.mimeType === MARKDOWN) model.mimeType = usual();
+    if (cell.isDisposed) return;
+    const isPrompt = /^\s*%%agent\b/.test(model.sharedModel.getSource());
+    if (isPrompt === (model.mimeType === MARKDOWN)) return;
+    model.mimeType = isPrompt ? MARKDOWN : notebook.codeMimetype;
+    cell.updateEditorConfig({ lineWrap: isPrompt || !!notebook.editorConfig.code.lineWrap });
   };
   model.sharedModel.changed.connect((_, change) => change.sourceChange && choose());
   model.mimeTypeChanged.connect(() => queueMicrotask(choose)); // the notebook sets it when a kernel starts

@@ -82,6 +82,7 @@ export class Panel {
   async open(): Promise<void> {
     const mine = ++this.openings;
     this.early = [];
+    this.show({ status: "connecting…" });
     try {
       const snapshot = await this.host.link.call("open", {});
       if (mine !== this.openings) return;

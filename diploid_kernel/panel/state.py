@@ -1,0 +1,79 @@
+"""What the panel shows around the conversation: pickers, the meter, questions and problems."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+from ..acp.engine import presets
+from ..chat.chat import Chat
+from ..chat.commands.engines import pickers
+from ..chat.report import Action, Picker, Report
+from ..errors import DiploidError, EngineError, LoginRequired, SettingsError
+from ..journal.state import ChatState, Session, lineage
+from ..notebook import questions
+from ..rpc import Json
+from ..views.escape import revealed
+from ..wording import one_line
+
+_MOST_SESSIONS = 50
+_ENGINES = Action("See the engines", "/engines")
+
+
+def setup(chat: Chat) -> Json:
+    state, offered, welcome = chat.journal.state, [], None
+    with suppress(DiploidError):  # starting the engine reports it
+        offered, welcome = pickers(chat), _welcome(chat)
+    return {
+        "pickers": Report(controls=offered).live()["blocks"],
+        "session": Report(controls=[_sessions(state)]).live()["blocks"][0],
+        "meter": _meter(state.session),
+        "welcome": welcome,
+    }
+
+
+def open_questions() -> list[Json]:
+    return [
+        {"id": key, "title": revealed(q.title), "detail": revealed(q.detail), "tool": q.tool, "always": q.always}
+        for key, q in questions.waiting.copy().items()
+    ]
+
+
+def problem(error: Exception, chat: Chat) -> Json:
+    """What went wrong, with buttons for the way out."""
+    actions = []
+    if isinstance(error, LoginRequired):
+        actions = [Action("Log in", "/login")]
+    elif isinstance(error, SettingsError) and chat.settings.withheld:
+        actions = [Action("Review and trust", "/trust")]
+    if isinstance(error, EngineError):
+        actions += [Action("Try again", "/restart"), _ENGINES]
+    words = str(error) if isinstance(error, DiploidError) else f"diploid-kernel has failed: {error!r}"
+    return {"text": chat.masker().text(words), "actions": Report(controls=actions).live()["blocks"]}
+
+
+def _welcome(chat: Chat) -> Json | None:
+    if not (hint := chat.target().engine.hint):
+        return None
+    advice = [engine.install_advice for engine in presets().values() if engine.lacks_adapter]
+    return {"text": "\n".join([hint, *advice]), "actions": Report(controls=[_ENGINES]).live()["blocks"]}
+
+
+def _sessions(state: ChatState) -> Picker:
+    def name(session: Session) -> str:
+        last = session.head if session.head is not session.base else None
+        empty = f"Branch of turn {session.base.number}" if session.base else "New session"
+        return f"{session.number} · {one_line(last.prompt, 40) if last else empty}"
+
+    listed = [*list(state.sessions.values())[: -_MOST_SESSIONS - 1 : -1], state.session]
+    return Picker("Session", "/resume", str(state.session.number), {str(each.number): name(each) for each in listed})
+
+
+def _meter(session: Session) -> Json:
+    costs: defaultdict[str, float] = defaultdict(float)
+    context: Json = {}
+    for turn in lineage(session.head):
+        if turn.usage.cost:
+            costs[turn.usage.currency or ""] += turn.usage.cost
+        if not context and turn.usage.context_size:
+            context = {"used": turn.usage.context_used or 0, "size": turn.usage.context_size}
+    words = (f"{amount:.{2 if amount >= 0.1 else 4}f} {currency}" for currency, amount in costs.items())
+    return {"context": context or None, "cost": ", ".join(words)}

@@ -1,0 +1,101 @@
+"""The panel's turns beside running cells, on the oldest kernel and the newest."""
+
+import sys
+
+import pytest
+from support.environments import oldest_kernel_python
+from support.page import Page
+from support.scripted import call, do, events, eventually, python, shell_call, write_settings
+
+BLOCK = "import os, time\nopen('started', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.01)\n"
+
+
+@pytest.fixture(params=["newest", "oldest"])
+def page(request, new_kernel):
+    return Page(new_kernel(python=sys.executable if request.param == "newest" else oldest_kernel_python(), load=False))
+
+
+def test_only_code_waits_for_a_running_cell(page, workplace):
+    write_settings("code_timeout: 1")
+    (workplace / "notes.txt").write_text("words")
+    cell = page.kernel.start(f"x = 1\n{BLOCK}x = 2\n1 / 0")
+    eventually((workplace / "started").exists)
+    page.send("about @notes.txt\n" + do(("permission", shell_call()), call("list_variables")))
+    page.allow()
+    assert "turn 1" in page.ended(1) and "[allow_once] x: int" in page.text(1)
+
+    page.send(do(python("open('ran', 'w')"), ("sleep", 60)))
+    page.allow()
+    page.until(lambda: page.state["status"] == "waiting for the running cell to finish")
+    page.call("stop")
+    assert "stopped" in page.ended(2)
+
+    page.send(do(("sleep", 0.1), python("print(x)")))
+    page.allow()
+    page.until(lambda: page.state["status"] == "waiting for the running cell to finish")
+    assert [m["content"]["execution_state"] for m in cell.messages if m["msg_type"] == "status"] == ["busy"]
+    assert not any(
+        message["msg_type"] == "status" and message["parent_header"].get("msg_type") == "diploid"
+        for message in page.kernel.others
+    )
+    (workplace / "go").touch()
+    page.ended(3)
+    assert page.text(3) == "2\n"  # although the cell failed, which aborts what is queued behind it
+    assert not cell.wait().printed and not (workplace / "ran").exists()
+    assert page.kernel.value("len(In), sorted(n for n in globals() if n[0] != '_' and n.islower())") == (
+        "3 ['exit', 'get_ipython', 'open', 'os', 'quit', 'time', 'x']"
+    )
+
+
+def test_a_cell_that_waits_for_the_panels_turn_runs_its_code(page):
+    page.send(do(("sleep", 0.5), python("made = 7")))
+    cell = page.kernel.start("%agent and then?\nprint(made)")
+    page.allow()
+    assert cell.wait().printed == "7\n"
+    page.ended(2)
+    assert "and then?" in page.text(2)
+
+
+@pytest.mark.parametrize("how", ["stop", "interrupt"])
+def test_the_panels_code_can_be_stopped(page, workplace, how):
+    page.send(do(python(BLOCK), ("sleep", 60)))
+    page.allow()
+    eventually((workplace / "started").exists)
+    page.call("stop") if how == "stop" else page.kernel.manager.interrupt_kernel()
+    assert "stopped" in page.ended(1)
+    assert page.kernel.value("1 + 1") == "2"
+
+
+def test_a_queued_message_outlives_the_kernel_and_is_not_sent_unasked(new_kernel, scripted, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "s3cr3t-value-0123456789")
+    page = Page(new_kernel(load=False))
+    page.send(do(("say", "Working. "), ("sleep", 60)))
+    page.send("next")
+    page.send("with s3cr3t-value-0123456789")
+    page.until(lambda: page.text(1))
+    page.kernel.stop()
+
+    page = Page(new_kernel(load=False))
+    plain, secret = page.state["queue"]
+    assert (plain["text"], plain["due"], secret["text"]) == ("next", False, "with [masked MY_API_KEY]")
+    assert "interrupted" in page.ended(1) and len(scripted.prompts) == 1
+    assert "put the secret back" in page.call("resend", id=secret["id"])
+    page.call("resend", id=plain["id"])
+    page.ended(2)
+    assert scripted.prompts[1:] == ["next"]
+    assert "sent already" in page.call("take_back", id=plain["id"])
+
+
+def test_a_message_that_cannot_be_sent_stays(new_kernel):
+    page = Page(new_kernel(load=False))
+    write_settings("aprove: all")
+    page.send("hello")
+    assert "Did you mean approve?" in page.until(lambda: page.state["problem"])["text"]
+    (message,) = page.state["queue"]
+    assert (message["text"], message["due"]) == ("hello", False) and not events("prompt")
+
+
+def test_a_batch_run_makes_no_widget(kernel):
+    for command in ("/panel", "/status", "/sessions"):
+        run = kernel.run(f"%agent {command}", cell=None, stdin=False)
+        assert [sorted(output["data"]) for output in run.outputs] == [["text/markdown", "text/plain"]]
