@@ -64,6 +64,7 @@ def _terms_of(word: str, is_query: bool = False) -> tuple[str, ...]:
     return tuple(map(_stem, [word, *parts] if parts != [word] else parts))
 
 
+@lru_cache(maxsize=2**16)
 def _stem(word: str) -> str:
     word = word.casefold()
     word = BASE_FORMS.get(word, word)
