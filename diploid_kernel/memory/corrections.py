@@ -1,8 +1,10 @@
 """Turns ranked entries into hits, in which a correction outranks what it corrects."""
 
 from collections.abc import Iterator
+from datetime import date
 from functools import cache
 
+from . import dates
 from .english import STOP_WORDS
 from .index import Entry, Index
 from .record import Hit, Record
@@ -48,17 +50,22 @@ def latest(index: Index, record: Record) -> Record:
 def _restatements(oldest_first: list[tuple[Entry, Record]], query: str) -> Iterator[tuple[str, str]]:
     """The ids of each older and newer statement of what seems to be one thing."""
     asked = set(keywords(query[:_STATEMENT]))
+    # Whoever asks about a past day wants what was said then.
+    periods = dates.periods(query[:_STATEMENT], {record.when.year for _, record in oldest_first})
     earlier: dict[str, set[str]] = {}
+    ends: dict[str, date] = {}
     for entry, record in oldest_first:
         if len(record.text) > _STATEMENT:
             continue
+        day = record.when.date()
+        ends[record.id] = next((last for first, last in periods if first <= day <= last), date.max)
         words = set(entry.terms.split()).difference(*map(terms, record.tags)) - _idle_terms()
         shares = {id: len(old & words) / (min(len(old), len(words)) or 1) for id, old in earlier.items()}
         if (most := max(shares.values(), default=0)) >= _ALIKE:
             # One that says it is a correction need not match the query as well as the nearest older one does.
             nearest = most if entry.revises else None
             for id, share in shares.items():
-                if share >= _ALIKE and (share == nearest or asked & earlier[id] <= words):
+                if share >= _ALIKE and day <= ends[id] and (share == nearest or asked & earlier[id] <= words):
                     yield id, record.id
         earlier[record.id] = words
 

@@ -26,8 +26,8 @@ class Courier:
     def start(self) -> None:
         """See that whatever is in the spool goes within a minute."""
         with self._changed:
+            self._is_closed = False
             if not self._thread:
-                self._is_closed = False
                 self._thread = threading.Thread(target=self._run, name="diploid-hindsight", daemon=True)
                 self._thread.start()
 
@@ -40,7 +40,7 @@ class Courier:
             self._changed.wait_for(lambda: self._answered >= asked, wait)
 
     def close(self, wait: float) -> None:
-        if self._thread:
+        if self._thread and not self._is_closed:
             self.send(wait)
             with self._changed:
                 self._is_closed = True
@@ -71,7 +71,7 @@ class Courier:
                     self._deliver()
         except Timeout:
             return False
-        except (Unavailable, OSError, RuntimeError) as error:  # the last is httpx's, if we closed meanwhile
+        except (Unavailable, OSError) as error:
             self.problem = str(error) if isinstance(error, Unavailable) else f"cannot be sent to ({error})"
             return False
         self.problem = ""

@@ -2,6 +2,7 @@
 
 import re
 from calendar import monthrange
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -14,6 +15,7 @@ _SPELT = re.compile(
     r"(?: (?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?,? ?(?P<year>\d{4})?",
     re.I | re.A,
 )
+_HINT = re.compile("|".join([r"\d", *(name[:3] for name in MONTHS)]))  # far quicker than those two
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _DAYS_AGO = {"today": (0, 0), "yesterday": (1, 1), "this week": (7, 0), "last week": (14, 1), "last month": (62, 1)}
 
@@ -24,9 +26,9 @@ monday tuesday wednesday thursday friday saturday sunday
 """
 
 
-def periods(query: str, years: range) -> list[tuple[date, date]]:
+def periods(query: str, years: Iterable[int]) -> list[tuple[date, date]]:
     """First and last days. A date with no year stands for that date in each of `years`."""
-    for found in (*_ISO.finditer(query), *_SPELT.finditer(query)):
+    for found in (*_ISO.finditer(query), *_SPELT.finditer(query)) if _HINT.search(query.lower()) else ():
         month, day, year = found["month"], found["day"] or found.groupdict().get("day_after"), found["year"]
         if not (day or year) and (len(month) == 3 and (month != "May" or not found.start())):
             continue  # a word or a name, such as "may" or "Jan"

@@ -1,4 +1,4 @@
-"""The three calls that we make to a Hindsight server. Its own client fails inside a running event loop."""
+"""The few calls that we make to a Hindsight server. Its own client fails inside a running event loop."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -28,7 +28,8 @@ class Refused(Unavailable):
 
 class Api:
     def __init__(self, url: str, bank: str, key: str) -> None:
-        self._bank = f"{url.rstrip('/')}/v1/default/banks/{quote(bank, safe='')}"
+        self._url = url.rstrip("/")
+        self._bank = f"{self._url}/v1/default/banks/{quote(bank, safe='')}"
         self._headers = {"Authorization": key if key.startswith("Bearer ") else f"Bearer {key}"} if key else {}
 
     def retain(self, items: list[Json]) -> None:
@@ -57,21 +58,28 @@ class Api:
 
         return httpx.Client(headers=self._headers)
 
-    def _call(self, method: str, path: str, seconds: float, body: Json | None = None) -> Json:
+    def _request(self, method: str, url: str, seconds: float, body: Json | None = None) -> "httpx.Response":
         import httpx
 
         try:
-            timeout = httpx.Timeout(seconds, connect=_CONNECT_SECONDS)
-            response = self._client.request(method, f"{self._bank}/{path}", json=body, timeout=timeout)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            return self._client.request(
+                method, url, json=body, timeout=httpx.Timeout(seconds, connect=_CONNECT_SECONDS)
+            )
+        except Exception as error:  # a bad proxy or certificate setting raises errors that are not httpx's
             raise Unavailable("cannot be reached", is_slow=isinstance(error, httpx.TimeoutException)) from None
+
+    def _call(self, method: str, path: str, seconds: float, body: Json | None = None) -> Json:
+        response = self._request(method, f"{self._bank}/{path}", seconds, body)
         status = response.status_code
-        if status == 404:  # a bank does not exist before its first write, nor a document after its deletion
+        # A bank does not exist before its first write, nor a document after its deletion. A wrong url is 404 too.
+        if status == 404 and self._request("GET", f"{self._url}/health", _RECALL_SECONDS).status_code != 404:
             return {}
         if status in (401, 403):
             raise Unavailable("refused the key")
         if not response.is_success:
-            raise (Refused if status in (413, 422) else Unavailable)(f"answered with HTTP {status}")
+            raise (Refused if status in (413, 422) else Unavailable)(
+                f"answered with HTTP {status}" + " (check its url)" * (status == 404)
+            )
         try:
             return dict(response.json()) if response.content else {}
         except (ValueError, TypeError):

@@ -116,9 +116,8 @@ class Memory:
 
     def promote(self, id_or_text: str, *, source: str = "python") -> str:
         """Make a memory, or a new text, one that every project always sees."""
-        if isinstance(id_or_text, str) and (ID.fullmatch(id := id_or_text.strip().lower()) or self._find(id_or_text)):
-            with self._exclusively():
-                record = self._find(id_or_text) or self.get(id)
+        if isinstance(id_or_text, str) and (ID.fullmatch(id_or_text.strip()) or self._find(id_or_text)):
+            with self._holding(id_or_text) as record:
                 if (newest := self._read(lambda index: latest(index, record))) != record:
                     raise UsageError(f"The memory {record.id} was corrected by {newest.id}. Promote that one.")
                 if not record.promoted:

@@ -78,8 +78,9 @@ class Store:
         return _records(content), Cursor(stamp, len(content), crc32(content)), True
 
     def append(self, *records: Record) -> None:
+        """Needs the lock."""
         data = b"".join(map(line_of, records))
-        with self.lock(), open(self.path, "a+b", buffering=0, opener=open_private) as file:
+        with open(self.path, "a+b", buffering=0, opener=open_private) as file:
             before, size = _stamp(file.fileno()), file.tell()
             file.seek(0)
             if not check_header(self.path, file.read(_START), _FORMAT):
