@@ -22,14 +22,14 @@ def read_text(path: str | None) -> str:
     if path is None:
         return ""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(SIZE_LIMIT + 1)
+        with open(path, "rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > SIZE_LIMIT:
+                raise SettingsError(f"{path} is over {SIZE_LIMIT // 2**20} MB, too large for a prompt. Shorten it.")
+            text = file.readall().decode("utf-8-sig")
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
         raise SettingsError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
-    if len(text) > SIZE_LIMIT:
-        raise SettingsError(f"{path} has over {SIZE_LIMIT:,} characters, too many for a prompt. Shorten it.")
-    return text.strip()
+    return "\n".join(text.splitlines()).strip()

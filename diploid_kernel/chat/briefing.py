@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING
 from ..acp.engine import Engine
 from ..journal.state import Link
 from ..journal.turn import Turn
-from ..loop import aside
 from ..masking import Masker
 from ..rpc import Json
 from ..wording import clip
 from ..workspace.mentions import may_name_a_variable
+from .attachment import Attachment, SystemPrompt
 from .budget.blocks import MEMORY_BLOCKS
 from .budget.history import to_summarise
 from .budget.scene import News, Scene, fingerprint, news
+from .budget.table import Told
 from .context import Attached, attach
-from .engines import Attachment, SystemPrompt, Target
 from .prompt import compose, interruption, last_sent
 from .recall import recall
 from .report import Report, Verbatim
 from .request import Request
+from .target import Target
 
 if TYPE_CHECKING:
     from .chat import Chat
@@ -45,8 +46,8 @@ class Briefing:
         self.scene = Scene(chat, target.engine, masker, chat.budget(target.engine), request.text)
         self.attached = Attached()
         self.withheld_history = False
-        self.news = News({}, {})
-        self._attachment: Attachment | None = None
+        self.news = News()
+        self._told: Told = {}
         # The agent only sees its own command if nothing comes before it.
         self.passes_through = request.is_command and not chat.skills.is_command(request.text)
 
@@ -88,23 +89,20 @@ class Briefing:
         chat.skills.note_calls(scene.catalogue, self._request.text)
         for notice in (*chat.unheard([*scene.catalogue.problems, *scene.notices]), *scene.recalled.notices):
             record({"type": "notice", "text": notice})
-        if scene.recalled.words:
-            record({"type": "attached", "text": scene.recalled.words})
-        # Until the turn ends well, the session may or may not have what is new.
-        told = _told(link, attachment)
-        attachment.told = told | {key: "?" for key, _ in told.items() ^ self.news.told.items()}
-        self._attachment, attachment.shrinks = attachment, link.gauge.shrinks
+        attachment.told, attachment.shrinks = self._told, link.gauge.shrinks
+        self.news.add_to(self._told, is_sure=False)
         return attachment, blocks
 
     def sent(self, attachment: Attachment, blocks: list[Json]) -> Json:
         """The event: how much was sent, and none of it."""
         engine, sizes = self._engine, {name: len(text) for name, text in self.news.texts.items()}
         event = {"type": "sent", "engine": engine.name, "link": engine.key, "model": attachment.live.current("model")}
-        return {**event, "characters": sum(len(block.get("text", "")) for block in blocks), "blocks": sizes}
+        is_first = not self._chat.journal.state.session.links[engine.key].gauge.characters
+        characters = sum(len(block.get("text", "")) for block in blocks) + is_first * len(attachment.system.text)
+        return {**event, "characters": characters, "blocks": sizes}
 
     def ended(self, *, remembered: bool) -> None:
-        if remembered and self._attachment:
-            self._attachment.told = self.news.told
+        self.news.add_to(self._told, is_sure=remembered)
 
     async def preview(self) -> Report:
         """The prompt as it would go now, with nothing started and nothing journalled."""
@@ -129,7 +127,8 @@ class Briefing:
 
     def has(self, block: str, piece: str, text: str) -> None:
         """A tool has given the session what would otherwise come with the next prompt."""
-        self.news.told[f"{block} {piece}"] = fingerprint(self.scene.masked(text), self.scene.budget.cap(block))
+        digest = fingerprint(self.scene.masked(text), self.scene.budget.cap(block))
+        self.news.changes.setdefault(block, {})[piece] = digest
 
     async def _recall(self) -> str:
         """Also says why the engine's session cannot go on, if it cannot."""
@@ -137,14 +136,15 @@ class Briefing:
         memory, link = chat.memory, chat.journal.state.link_to_follow(self._engine.key)
         caps = budget.cap("promoted"), budget.cap("recall")
         choose = partial(recall, memory, scene.masker.text(self._request.text), *caps, small=self._engine.small)
-        scene.recalled, is_tainted = await aside(lambda: (choose(), chat.mind.holds_forgotten(link, memory)))
+        scene.recalled, is_tainted = await chat.mind.consult(lambda: (choose(), chat.mind.holds_forgotten(link)))
         incoming = len(self._request.text) + sum(map(len, self.attached.texts))
         return "rebuilt" if is_tainted else "compacted" * chat.compaction.is_due(self._target, budget, incoming)
 
     def _compose(self, note: str, link: Link | None, attachment: Attachment | None, images: list[Json]) -> list[Json]:
         scene = self.scene
         scene.notes, scene.known = [note, *self._kernel_news(scene.earlier)], link.knows if link else None
-        self.news = news(scene, {} if self._engine.small or not link else _told(link, attachment))
+        self._told = _told(link, attachment) if link and not self._engine.small else {}
+        self.news = news(scene, self._told)
         output = [self._request.output.instruction] if self._request.output else []
         texts = dict(self.news.texts)
         # Apart, so that a small model's engine does not cut them along with a long description.
@@ -162,8 +162,8 @@ class Briefing:
                 yield f"```python\n{code}\n```\nIt gave:\n{clip(result.text, 2000)}"
 
 
-def _told(link: Link, attachment: Attachment | None) -> dict[str, str]:
+def _told(link: Link, attachment: Attachment | None) -> Told:
     """Of a session that was reopened, or that the agent has compacted, only the system prompt is sure."""
     if attachment and attachment.told is not None and attachment.shrinks == link.gauge.shrinks:
         return attachment.told
-    return {"identity": link.system} if link.system else {}
+    return {"identity": {"": link.system}} if link.system else {}

@@ -39,8 +39,7 @@ async def call_tool(running: "RunningTurn", name: str, given: Json) -> Result:
             result = await running.runner.run(tool, arguments)
     except (ToolError, UsageError, SettingsError, MemoryStoreError) as error:
         result = Result(running.runner.masker().data(str(error)), failed=True)
-    running.use(result.memories)
-    running.record(result_event(call_id, result))
+    running.record_use(result.memories, result_event(call_id, result))
     return result
 
 

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..acp.engine import Engine, default_engine, resolve
-from ..errors import DiploidError, ReplayError, SettingsError, UsageError
+from ..acp.engine import Engine, default_engine
+from ..errors import SettingsError, UsageError
 from ..journal.journal import Journal
 from ..journal.turn import Turn
 from ..masking import Masker, current_masker
@@ -23,7 +23,7 @@ from .approval import Approver
 from .briefing import Briefing, system_prompt
 from .budget.budget import Budget
 from .budget.compaction import Compaction
-from .engines import Engines, Target
+from .engines import Engines
 from .mind import Mind
 from .mind_tools import memory_tools, skill_reader, skill_writer
 from .recall import note_turn
@@ -31,6 +31,7 @@ from .report import Report
 from .request import Audience, Request
 from .runner import Runner
 from .skillset import Skillset
+from .target import Target, find_target
 from .toolbox import Toolbox
 from .turn import RunningTurn
 
@@ -144,30 +145,7 @@ class Chat:
         return Budget(self.settings.budget, engine, self.journal.state)
 
     def target(self, engine: str | None = None, model: str | None = None) -> Target:
-        """Who answers next: what one request names, else what a command chose, else the settings."""
-        settings = self.settings
-        name = engine or self.chosen("engine") or settings.engine
-        refusal: DiploidError | None = None
-        if settings.replay == "only":
-            refusal = ReplayError("This needs an engine, and none is started while replay is `only`.")
-        elif "engines" in settings.withheld or (not name and "engine" in settings.withheld):
-            refusal = SettingsError(
-                f"{settings.project_file} names a command or an address, and is not trusted yet. "
-                "Read it, then run `%agent /trust` or `diploid trust`."
-            )
-        usual = settings.engine or self._default()
-        found = resolve(name or usual, settings.engines)
-        is_usual = found.key == resolve(usual, settings.engines).key or not settings.engine
-        model = model or self.chosen("model", found) or (settings.model if is_usual else None)
-        mode = self.chosen("mode", found) or (settings.mode if is_usual else None)
-        return Target(found, model, mode, settings.start_timeout, self.outside_servers(), refusal)
-
-    def outside_servers(self) -> dict[str, Json]:
-        def is_on(name: str, server: Json) -> bool:
-            chosen = self.chosen(f"mcp {name}")
-            return bool(server.get("enabled", True) if chosen is None else chosen)
-
-        return {name: server for name, server in self.settings.mcp.items() if is_on(name, server)}
+        return find_target(self, engine, model, self._default)
 
     def masker(self) -> Masker:
         named = (*self.settings.engines.values(), *self.settings.mcp.values())

@@ -2,81 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from ..acp.connection import Connection
 from ..acp.engine import Engine
-from ..acp.session import EngineSession
-from ..errors import DiploidError, EngineError, EngineExited, EngineTimeout, LoginRequired, UsageError
+from ..errors import EngineError, EngineExited, EngineTimeout, LoginRequired, UsageError
 from ..journal.journal import Journal
 from ..journal.state import Session
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..wording import count, duration
-from .budget.table import Told
+from .attachment import Attachment, SystemPrompt
+from .target import Target
 from .toolbox import Toolbox
 
 _LONGEST_BACKOFF = 30
-
-
-@dataclass(frozen=True)
-class Target:
-    """Who is to answer."""
-
-    engine: Engine
-    model: str | None
-    mode: str | None
-    start_timeout: float
-    outside_servers: Mapping[str, Json]
-    refusal: DiploidError | None  # why it must not be started
-
-
-@dataclass(frozen=True)
-class SystemPrompt:
-    text: str = ""
-    digest: str = ""
-    notices: Sequence[str] = ()
-
-
-@dataclass
-class Attachment:
-    """An engine's session that is ready for one of ours, and how it came to be."""
-
-    live: EngineSession
-    how: str  # new, resumed, loaded, forked or rebuilt
-    system: SystemPrompt
-    seconds: float = 0
-    knows: Turn | None = None
-    mode: str | None = None  # the last that we asked for
-    journalled: bool = False  # not before its first prompt, since agents cannot load an empty session
-    told: Told | None = None  # if we know
-    shrinks: int = 0  # its gauge's count when it was told them
-
-    def journal(self, journal: Journal, *, is_first: bool) -> str:
-        """Journal the link, and return how it was made."""
-        live, connection = self.live, self.live.connection
-        anew = journal.state.session.retired.get(connection.engine.key, "rebuilt")
-        how = anew if self.how == "new" and not is_first else self.how
-        journal.append(
-            {
-                "type": "link",
-                "session": journal.state.session.number,
-                "link": connection.engine.key,
-                "id": live.id,
-                "cwd": str(connection.cwd),
-                "how": how,
-                "seconds": self.seconds,
-                "knows": self.knows.number if self.knows else 0,
-                "default_model": live.initial_model,
-                "fixed_model": None if live.can_switch_model else connection.launch_model or "",
-                "system": self.system.digest,
-            }
-        )
-        self.journalled = True
-        return how
 
 
 _Attached = dict[tuple[str, int], Attachment]  # by engine and session
@@ -233,6 +175,6 @@ class Engines:
         old = {"sessionId": link.id}
         if own:
             return [("resumed", "resume", old, own.knows), ("loaded", "load", old, own.knows)]
-        if base and base.cursor and base.link == key:
+        if base and base.cursor and base.link == key and base.number >= link.since:  # else its cursor is another's
             return [("forked", "fork", {**old, "cursorId": base.cursor}, base)]
         return [("forked", "fork", old, base)] if link.last_sent is link.knows is base else []

@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import DiploidError, UsageError
 from ..identity.identity import Identity
@@ -14,6 +15,8 @@ from ..loop import aside, submit
 
 if TYPE_CHECKING:
     from ..memory.memory import Memory
+
+T = TypeVar("T")
 
 KEY_VARIABLE = "HINDSIGHT_API_KEY"
 
@@ -31,6 +34,7 @@ class Mind:
         self._options: dict[str, Any] = {}
         self._opening = threading.Lock()
         self._found_clean: object = None
+        self._indexed = ""  # the store's stamp when it was last consulted
 
     @property
     def journal(self) -> Journal:
@@ -57,14 +61,22 @@ class Mind:
                     submit(aside(old.close))
             return self._memory
 
-    def holds_forgotten(self, link: Link | None, memory: "Memory") -> bool:
-        """Whether an engine's session was given a memory that is now gone, from whichever kernel. It may block."""
-        if not link or not link.memories:
+    async def consult(self, search: Callable[[], T]) -> T:
+        """In a thread, unless it needs no server, no model and no indexing: a thread would take longer than that."""
+        indexed, self._indexed = self._indexed, "unreadable"
+        with suppress(DiploidError):  # which the search reports
+            self._indexed = self._memory.stamp() if self._memory is not None else ""
+        is_plain = self._options.get("backend") != "hindsight" and not self._options.get("embeddings")
+        return search() if is_plain and self._indexed == indexed else await aside(search)
+
+    def holds_forgotten(self, link: Link | None) -> bool:
+        """Whether an engine's session was given a memory that is now gone, from whichever kernel."""
+        if not link or not link.memories or (memory := self._memory) is None:
             return False
         try:
-            if (now := (link.id, len(memory), memory.recent(1))) != self._found_clean:
+            if (now := (link.id, memory.stamp())) != self._found_clean:
                 for id in link.memories:
-                    memory.get(id)
+                    memory.peek(id)
                 self._found_clean = now
         except DiploidError as error:
             return isinstance(error, UsageError)  # any other is the turn's recall to report

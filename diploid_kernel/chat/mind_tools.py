@@ -7,7 +7,7 @@ from ..memory.record import ID
 from ..skills.skill import skill_path, skill_text, write_skill
 from ..tools.tool import Result, Tool
 from ..wording import clip, count, one_line
-from .recall import as_used, line, memories, promote_once, retain_once
+from .recall import as_used, line, memories, retain_once
 
 if TYPE_CHECKING:
     from .chat import Chat
@@ -37,7 +37,7 @@ def memory_tools(chat: "Chat") -> list[Tool]:
 
     def memory_promote(fact: str) -> Result:
         """Put a fact in every prompt, in every project. Give a memory's id, or the fact itself. The user sees it."""
-        record = chat.memory.get(promote_once(chat.memory, fact.strip(), source()))
+        record = chat.memory.get(chat.memory.promote(fact.strip(), source=source()))
         return Result(f"Promoted {record.id}. Source: {record.source}.", memories=as_used([record]))
 
     def history_search(query: str, limit: int = 10) -> Result:
@@ -54,7 +54,7 @@ def memory_tools(chat: "Chat") -> list[Tool]:
 
     def promotion(fact: str) -> str:
         """An older memory is not quoted in a reply, which is saved."""
-        return _added(f"the memory {fact.strip()}, which /recall shows" if ID.fullmatch(fact.strip()) else fact)
+        return _added(f"the memory {fact.strip()}, which /recall shows" if ID.fullmatch(fact.strip().lower()) else fact)
 
     return [
         Tool(memory_recall, "read", title=lambda query, **_: f"Recall {one_line(query, 80)}", anywhere=True),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..errors import DiploidError
 from ..journal.turn import Turn
 from ..loop import aside
-from ..memory.record import ID, Record
+from ..memory.record import Record
 from ..rpc import Json
 from ..wording import clip, count
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..memory.memory import Memory
     from .chat import Chat
 
-_MOST_RELEVANT = 8
+_MOST_RELEVANT = 5
 _SHORTEST_EXCERPT = 200
 
 
@@ -33,7 +33,7 @@ class Recalled:
     def words(self) -> str:
         """For the reply, which is saved: it counts them and quotes none."""
         promoted = f", {len(self.promoted):,} promoted" if self.promoted else ""
-        return f"Using {memories(len(self.used))}{promoted}. /recall shows which." if self.used else ""
+        return f"Using {memories(len(self.used))}{promoted}. /recall shows which."
 
 
 def recall(memory: "Memory", message: str, promoted_cap: int, recall_cap: int, *, small: bool) -> Recalled:
@@ -51,7 +51,8 @@ def recall(memory: "Memory", message: str, promoted_cap: int, recall_cap: int, *
 
 
 async def note_turn(chat: "Chat", turn: Turn) -> None:
-    if turn.stop_reason == "end_turn":
+    """The local backend reads the journal, and so needs no word of it."""
+    if turn.stop_reason == "end_turn" and chat.settings.memory.get("backend") == "hindsight":
         noting = partial(chat.memory.note_turn, chat.name, turn.session, turn.number, turn.prompt, turn.final_segment)
         try:
             await aside(noting)
@@ -61,17 +62,10 @@ async def note_turn(chat: "Chat", turn: Turn) -> None:
 
 def retain_once(memory: "Memory", text: str, tags: Iterable[str], source: str, corrects: str | None = None) -> str:
     """A cell gets run twice, and an agent repeats itself. Neither should make a second copy."""
-    if corrects:
-        memory.get(corrects)
     for hit in memory.recall(text[:2000]):
         if hit.text == text and not hit.corrected_by and corrects in (None, hit.corrects) and {*tags} <= {*hit.tags}:
             return hit.id
     return memory.retain(text, tags, source=source, corrects=corrects)
-
-
-def promote_once(memory: "Memory", id_or_text: str, source: str) -> str:
-    id = id_or_text if ID.fullmatch(id_or_text) else retain_once(memory, id_or_text, (), source)
-    return memory.promote(id, source=source)
 
 
 def memories(number: int) -> str:
@@ -83,7 +77,8 @@ def line(record: Record, *, plain: bool = False) -> str:
     correction = getattr(record, "corrected_by", None)
     if plain:
         return f"- {'(outdated) ' * bool(correction)}{record.text}"
-    facts = (record.id, f"{record.when:%Y-%m-%d}", record.source, correction and f"outdated: see {correction}")
+    standing = f"outdated: see {correction}" if correction else record.corrects and f"corrects {record.corrects}"
+    facts = (record.id, f"{record.when:%Y-%m-%d}", record.source, standing)
     return f"- [{'; '.join(filter(None, facts))}] {record.text}"
 
 

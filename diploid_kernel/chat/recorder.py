@@ -46,7 +46,7 @@ class Recorder:
             if kind == "retry":
                 self._attempt.clear()
             # What only updates an earlier part may come between the two halves of a secret.
-            is_update = kind in ("usage", "plan", "evidence", "memories") or event.get("id") in self._turn.calls
+            is_update = kind in ("usage", "plan", "evidence") or event.get("id") in self._turn.calls
             self._release(last=not is_update)
             if kind != "image":
                 event = {key: self._masked(key, item) for key, item in event.items()}
@@ -73,7 +73,7 @@ class Recorder:
             return "(private, and not kept)"
         if name in ("output", "diff"):
             return clip(self._masker.data(value), TOOL_OUTPUT_LIMIT)
-        return value if name == "outputs" else self._masker.value(value)  # outputs are masked where they are made
+        return value if name in ("outputs", "memories") else self._masker.value(value)  # outputs are masked when made
 
     def _release(self, *, last: bool) -> None:
         if (self._chunks or last) and (text := self._stream.feed("".join(self._chunks), last=last)):

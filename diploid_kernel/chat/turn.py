@@ -15,12 +15,12 @@ from ..tools.tool import Result
 from .approval import by_policy
 from .briefing import Briefing
 from .calls import call_tool, record_step
-from .engines import Target
 from .notices import notices
 from .prompt import compose
 from .recorder import Recorder
 from .request import Audience, Request
 from .runner import Runner
+from .target import Target
 from .typed import RETRIES, OutputType
 from .watch import Watch
 
@@ -97,11 +97,10 @@ class RunningTurn:
     def notice(self, text: str) -> None:
         self.record({"type": "notice", "text": text})
 
-    def use(self, memories: list[Json]) -> None:
+    def record_use(self, memories: list[Json], event: Json) -> None:
         """The journal gets only their ids, so that what is forgotten does not live on there."""
-        if new := [memory for memory in memories if memory not in self.turn.memories]:
-            self.turn.memories += new
-            self.record({"type": "memories", "ids": [memory["id"] for memory in new]})
+        self.turn.add_memories(memories)
+        self.record({**event, "memories": [memory["id"] for memory in memories]} if memories else event)
 
     def serves(self, call: Json) -> bool:
         return self.chat.toolbox.serves(call)
@@ -149,7 +148,8 @@ class RunningTurn:
             record_step(self, code, result)
         attachment, blocks = await briefing.prepare(self.turn, self.record)
         self.record(briefing.sent(attachment, blocks))
-        self.use(briefing.scene.recalled.used)
+        if (recalled := briefing.scene.recalled).used:
+            self.record_use(recalled.used, {"type": "attached", "text": recalled.words})
         self._recorder.write()
         self._live, self._watch.counting = attachment.live, True
         if briefing.attached.mentions and not self._request.replayed:

@@ -29,8 +29,9 @@ class Identity:
             if not (place := self.folder / Path(linked).expanduser()).is_dir():
                 raise SettingsError(f"The persona of {self.name} was in {place}, which is gone. Correct {self._card}.")
             return place
-        if self.folder.name != self.name and self.name in map(os.path.basename, _entries()):
-            return self.folder.parent / self.name  # copied here by hand, with a name that we would spell otherwise
+        # A folder that was copied here by hand may have a name that we would spell otherwise.
+        if self.folder.name != self.name and os.path.isdir(copy := self.folder.parent / self.name):
+            return copy if self.name in os.listdir(self.folder.parent) else self.folder
         return self.folder
 
     def persona(self) -> Persona:
@@ -60,16 +61,12 @@ class Identity:
 
 def identity_names() -> list[str]:
     names = {"default"}
-    for folder in filter(os.path.isdir, _entries()):
+    for folder in filter(os.path.isdir, (home() / "identities").glob("*")):
         name = os.path.basename(folder)
         with suppress(SettingsError):  # it is reported when that identity is used
             name = _read_card(os.path.join(folder, _CARD)).get("name", name)
         names.add(name)
     return sorted(name for name in names if name.lower() != SHARED and not name.startswith("."))
-
-
-def _entries() -> list[str]:
-    return [str(path) for path in (home() / "identities").glob("*")]
 
 
 def _read_card(path: str) -> dict[str, str]:

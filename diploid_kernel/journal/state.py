@@ -21,6 +21,7 @@ class Link:
     last_sent: Turn | None = None
     cost: float = 0  # engines report a running total
     how: str = "new"
+    since: int = 0  # the turn for which it was made
     system: str = ""  # a digest of its persona, or "?" if that came in a prompt, which it may have lost
     gauge: Gauge = field(default_factory=Gauge)
     memories: set[str] = field(default_factory=set)  # the ids of those that it has been given
@@ -135,7 +136,7 @@ class ChatState:
             if link.how == "forked" and (origin := self.link_to_follow(event["link"], session)):
                 link.system, link.memories = origin.system, set(origin.memories)
                 link.gauge = replace(origin.gauge, used=0, at_least=0, latest=0)
-            session.links[event["link"]] = link
+            link.since, session.links[event["link"]] = self.last_turn, link
             session.retired.pop(event["link"], None)
 
     def _advance(self, turn: Turn, event: Json) -> None:
@@ -150,8 +151,8 @@ class ChatState:
         elif event["type"] == "end":
             link.gauge.add(turn, self.calibrations[turn.link])
             link.knows = turn if event.get("remembered") else link.knows
-        elif event["type"] == "memories":
-            link.memories.update(event["ids"])
+        elif "memories" in event:
+            link.memories.update(event["memories"])
         elif "context_used" in event:
             link.gauge.report(event["context_used"])
         elif "session_cost" in event:

@@ -144,7 +144,13 @@ class Turn:
     def unfinished(self) -> bool:
         return self.stop_reason in UNFINISHED
 
+    def add_memories(self, memories: list[Json]) -> None:
+        known = {memory["id"] for memory in self.memories}
+        self.memories += [memory for memory in memories if memory["id"] not in known]
+
     def apply(self, event: Json) -> None:
+        if "memories" in event:
+            self.add_memories([{"id": id} for id in event["memories"]])
         match kind := event["type"]:
             case "text" | "thought" | "notice" | "attached":
                 last = self.parts[-1] if self.parts else None
@@ -173,9 +179,6 @@ class Turn:
                 self.plan.steps = event["steps"]
             case "usage":
                 _update(self.usage, event)
-            case "memories":
-                known = {memory["id"] for memory in self.memories}
-                self.memories += [{"id": id} for id in event["ids"] if id not in known]
             case "evidence":
                 self.evidence = {name: event[name] for name in EVIDENCE if name in event}
             case "sent":

@@ -20,6 +20,7 @@ from ..views.view import View
 from . import host, questions
 from .buttons import ApprovalButtons
 from .live import live_bundle
+from .memories import MemoriesInUse
 from .outputs import Outputs
 
 _FASTEST = 0.1
@@ -35,6 +36,7 @@ class CellView(View):
         self.can_ask = bool(host.request(shell).get("content", {}).get("allow_stdin"))
         self._is_console = self.can_ask and not host.cell_id(shell)
         self._buttons: ApprovalButtons | None = None
+        self._memories: MemoriesInUse | None = None
         self._pages: list[Json] = []
         self._unshown = 0
         self._drawn = time.monotonic()
@@ -91,6 +93,8 @@ class CellView(View):
         if self._is_console and bundles:  # it shows no updates, so the last output has to be a new one
             bundles[-1:-1] = [{}] * (len(self._outputs.shown) - len(bundles) + 1)
         self._outputs.set(bundles, final=True)
+        if self._memories:
+            self._memories.close()
         if self._buttons:
             self._buttons.close()
 
@@ -118,6 +122,9 @@ class CellView(View):
         last = []
         if self._buttons:
             last = [self._buttons.bundle]
+        elif self._text and self.turn and self.turn.memories and self.can_ask and not self._is_console:
+            self._memories = self._memories or MemoriesInUse()
+            last = [self._memories.bundle(self.turn.memories, self.status)]
         elif self._text or self.is_downloading:
             last = [{"text/markdown": quiet(self.status)}]
         self._outputs.set(self._pages + last)

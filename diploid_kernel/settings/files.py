@@ -60,8 +60,12 @@ def user_file() -> SettingsFile | None:
 
 
 def project_file(folder: Path) -> SettingsFile | None:
-    paths = (os.path.join(place, NAME) for place in (folder, *folder.parents))
-    return next((SettingsFile.read(path) for path in paths if os.path.isfile(path)), None)
+    return next(map(SettingsFile.read, filter(os.path.isfile, _places(folder))), None)
+
+
+@lru_cache(maxsize=8)
+def _places(folder: Path) -> list[str]:
+    return [os.path.join(place, NAME) for place in (folder, *folder.parents)]
 
 
 @lru_cache(maxsize=8)

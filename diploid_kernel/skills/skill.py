@@ -90,7 +90,7 @@ def _fields(front: str, path: str) -> dict[str, Any]:
     import yaml
 
     try:
-        fields = yaml.load(front, yaml.BaseLoader) or {}  # which leaves every value as text
+        fields = yaml.load(front.replace("\xa0", " "), yaml.BaseLoader) or {}  # which leaves every value as text
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 2}" if mark else ""

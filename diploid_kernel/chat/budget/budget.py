@@ -10,6 +10,7 @@ from .table import BLOCKS
 
 ASSUMED_WINDOW = 128_000
 _COMPACT_BELOW = 16_000
+_SMALL_MODEL_RATIO = 3.5  # its reports say nothing, since it drops context as it goes
 _SMALL_MODEL_TOKENS = {"promoted": 200, "recall": 300, "notes": 300, "error": 1500}  # and 100 for any other block
 
 
@@ -17,8 +18,9 @@ class Budget:
     def __init__(self, settings: Mapping[str, Any], engine: Engine, state: ChatState) -> None:
         """`settings` are those under `budget`."""
         self._settings, self._engine = settings, engine
-        self._calibration = calibration = state.calibrations[engine.key]
-        self.ratio = calibration.ratio
+        calibration = state.calibrations[engine.key]
+        self._is_measured = calibration.is_measured and not engine.small
+        self.ratio = _SMALL_MODEL_RATIO if engine.small else calibration.ratio
         known = [size for size in (settings.get("window"), calibration.window) if size]
         self.window: int = min(known, default=ASSUMED_WINDOW)
         self._is_assumed = not known
@@ -45,7 +47,7 @@ class Budget:
 
     def __str__(self) -> str:
         window = f"{self.window:,} tokens{' (assumed)' * self._is_assumed}"
-        ratio = f"{self.ratio:.1f} characters a token ({'measured' if self._calibration.is_measured else 'assumed'})"
+        ratio = f"{self.ratio:.1f} characters a token ({'measured' if self._is_measured else 'assumed'})"
         return f"{window}, {ratio}{', compact' * self.is_compact}"
 
 

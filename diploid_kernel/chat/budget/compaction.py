@@ -8,8 +8,8 @@ from ...errors import DiploidError
 from ...journal.state import Link
 from ...journal.turn import Summary, Turn
 from ...rpc import Json
-from ..engines import Target
 from ..prompt import last_sent
+from ..target import Target
 from .budget import Budget
 from .history import to_summarise
 from .summaries import summarise

@@ -13,7 +13,7 @@ from ...wording import clip
 from ...workspace.digests import text_digest
 from ..recall import Recalled
 from .budget import Budget
-from .table import BLOCKS, Block
+from .table import BLOCKS, Block, Told
 
 if TYPE_CHECKING:
     from ...skills.catalogue import Catalogue
@@ -58,17 +58,30 @@ class Scene:
 
 @dataclass
 class News:
-    texts: dict[str, str]  # by block
-    told: dict[str, str]  # what the session has once it has these: a digest for each block or piece
+    texts: dict[str, str] = field(default_factory=dict)  # by block
+    changes: Told = field(default_factory=dict)  # an empty digest is for a piece that is gone
+
+    def add_to(self, told: Told, *, is_sure: bool) -> None:
+        """Until its turn has ended well, a session may or may not have the news."""
+        for name, changes in self.changes.items():
+            pieces = told.setdefault(name, {})
+            for key, digest in changes.items():
+                pieces[key] = digest if is_sure else "?"
+                if not pieces[key]:
+                    del pieces[key]
 
 
-def news(scene: Scene, told: Mapping[str, str]) -> News:
-    found = News({}, dict(told))
-    for block in BLOCKS.values():
-        cap = scene.budget.cap(block.name)
+def news(scene: Scene, told: Told) -> News:
+    found = News()
+    for name, block in BLOCKS.items():
+        cap = scene.budget.cap(name)
         written = block.write(scene, cap) if cap else ""
-        if written is not None and (lines := _lines(scene, block, written, cap, found.told)):
-            found.texts[block.name] = "\n".join(lines)
+        if written is None or not (written or told.get(name)):
+            continue
+        pieces = written if not isinstance(written, str) else {"": written} if written else {}
+        lines, changes = _differences(scene, block, pieces, cap, told.get(name, {}))
+        if lines:
+            found.texts[name], found.changes[name] = "\n".join(lines), {} if block.sent == "always" else changes
     return found
 
 
@@ -76,27 +89,24 @@ def fingerprint(text: str, cap: int) -> str:
     return text_digest(text if len(text) <= cap else f"{cap} {text}")
 
 
-def _lines(scene: Scene, block: Block, written: str | Mapping[str, str], cap: int, told: dict[str, str]) -> list[str]:
-    name = block.name
-    if isinstance(written, str):
-        pieces = {name: written} if written else {}
-    else:
-        pieces = {f"{name} {key}": text for key, text in written.items()}
-    lines = []
+def _differences(
+    scene: Scene, block: Block, pieces: Mapping[str, str], cap: int, has: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    def label(key: str) -> str:
+        return f"{block.name} {key}".strip()
+
+    lines, changes = [], {}
     for key, text in pieces.items():
-        if text and told.get(key) != (digest := fingerprint(text, cap)):
-            replaces = f"(This replaces the earlier {key}.)\n" * (key in told and block.sent == "standing")
-            lines.append(replaces + scene.fitted(name, text, cap))
-            if block.sent != "always":
-                told[key] = digest
+        if text and has.get(key) != (digest := fingerprint(text, cap)):
+            replaces = f"(This replaces the earlier {label(key)}.)\n" if key in has and block.sent == "standing" else ""
+            lines.append(replaces + scene.fitted(block.name, text, cap))
+            changes[key] = digest
     if lines and block.heading:
         lines.insert(0, block.heading)
-    if block.sent == "standing":
-        for key in [key for key in told if key.startswith(name) and key.partition(" ")[0] == name]:
-            if key not in pieces:
-                lines.append(f"The earlier {key} no longer applies.")
-                del told[key]
-    return lines
+    for key in sorted(has.keys() - pieces.keys()) if block.sent == "standing" else ():
+        lines.append(f"The earlier {label(key)} no longer applies.")
+        changes[key] = ""
+    return lines, changes
 
 
 @lru_cache(maxsize=64)

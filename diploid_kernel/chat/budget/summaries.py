@@ -10,8 +10,8 @@ from ...journal.turn import Summary, Turn
 from ...loop import within
 from ...rpc import Json
 from ...wording import clip, duration
-from ..engines import Target
 from ..prompt import compose
+from ..target import Target
 from .budget import Budget
 from .history import retold, since_summary
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from ..chat import Chat
 
 _LONGEST = 8000  # characters
-_WINDOW_SHARE = 0.75
+_ONE_CALL = 0.85  # of the window; what one session has held fits in one call
+_SEVERAL_CALLS = 0.7
 _MOST_CALLS = 8  # for one summary; turns beyond that are left to the journal
 _INSTRUCTION = (
     "Summarise the conversation above for an assistant who will take it over, merging in any earlier summary. "
@@ -51,12 +52,14 @@ async def summarise(
     if target.refusal:
         raise target.refusal
     turns, summary = since_summary(last)
-    limit = min(_LONGEST, (budget.cap("history") or target.engine.history_limit) // 4)
+    limit = min(_LONGEST, min(budget.cap("history") or target.engine.history_limit, budget.characters) // 4)
     instruction = _INSTRUCTION.format(limit=limit, focus=focus and f" Give most room to: {focus}")
+    if len(batches := _batches(turns, int(budget.characters * _ONE_CALL) - limit)) > 1:
+        batches = _batches(turns, int(budget.characters * _SEVERAL_CALLS) - limit)
     connection = Connection(target.engine, target.model, chat.folder, target.start_timeout)
     try:
         await connection.initialize()
-        for batch in _batches(turns, int(budget.characters * _WINDOW_SHARE) - limit)[-_MOST_CALLS:] or [[]]:
+        for batch in batches[-_MOST_CALLS:] or [[]]:
             earlier = f"<summary of {summary.label}>\n{summary.text}\n</summary>" if summary else ""
             blocks = compose(instruction, [earlier, *(text for _, text in batch)])
             text, facts = await _ask(connection, target, blocks, chat.settings.stall_timeout)

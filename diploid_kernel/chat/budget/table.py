@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 # standing  likewise, and the session also hears when it is replaced or gone
 Sent = Literal["always", "changed", "standing"]
 
+Told = dict[str, dict[str, str]]  # what a session has: block → piece, or "" for the whole block → digest
+
 # It gets its cap in characters. It returns text, or pieces by name, each of which is followed by itself.
 # An empty piece stays as the session has it, and so does the whole block if it returns None.
 Writer = Callable[["Scene", int], str | Mapping[str, str] | None]

@@ -9,8 +9,8 @@ from ...acp.engine import presets, resolve
 from ...acp.fields import mapping, string
 from ...acp.session import EngineSession
 from ...errors import EngineError, EngineNotFound, UsageError, suggest
-from ..engines import Target
 from ..report import Action, Picker, Report, Table, Verbatim
+from ..target import Target
 from .table import Call, Completer, command
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ...errors import UsageError, suggest
 from ...tools.tool import SERVER_NAME
 from ..report import Report, Table
+from ..target import outside_servers
 from .table import Call, command
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ async def mcp(call: Call) -> Report:
 
 
 def _listing(chat: "Chat") -> Report:
-    enabled = chat.outside_servers()
+    enabled = outside_servers(chat)
     rows = [(SERVER_NAME, "on", ", ".join(chat.toolbox.tools))] if chat.toolbox.tools else []
     rows += [(name, "on" if name in enabled else "off", "its own") for name in chat.settings.mcp]
     return Report(Table(rows, ("Server", "State", "Tools")) if rows else "There are no MCP servers here.")

@@ -11,7 +11,7 @@ from ...loop import aside
 from ...memory.record import ID, Record
 from ...wording import clip, one_line
 from ..approval import put
-from ..recall import memories, promote_once, retain_once
+from ..recall import memories, retain_once
 from ..report import Action, Report, Search, Table
 from ..request import Question
 from .table import Call, command
@@ -54,7 +54,7 @@ async def promote(call: Call) -> Report:
     if not call.argument:
         raise UsageError("Use /promote TEXT, or /promote ID with an id from /memory.")
     memory = call.chat.memory
-    id = await aside(lambda: promote_once(memory, call.argument, "user"))
+    id = await aside(lambda: memory.promote(call.argument, source="user"))
     return Report(f"The memory {id} is promoted: it is in every prompt, in every project.")
 
 
@@ -74,18 +74,19 @@ async def forget(call: Call) -> Report:
     memory, ids = call.chat.memory, list(dict.fromkeys(call.argument.replace(",", " ").split()))
     if not ids or (ids[1:] and not all(map(ID.fullmatch, ids))):
         raise UsageError("Use /forget ID. To find a memory's id, use /recall with some of its words.")
-    records = await aside(lambda: [memory.get(id) for id in ids])
+    records = await aside(lambda: [memory.peek(id) for id in ids])
     if not call.audience.can_ask:
         line = f"diploid ask --identity {call.chat.settings.identity} /forget {' '.join(ids)}"
         raise UsageError(f"Forgetting needs a person. Run `{line}` in this folder, or call agent.memory.forget.")
     question = Question(f"Forget {memories(len(ids))} for good", "forget", "\n\n".join(each.text for each in records))
     if await put(question, call.audience) == "deny":
         return Report("Nothing is forgotten.")
-    journals = sorted(await aside(lambda: {path for id in ids for path in memory.forget(id)}))
-    if not journals:
-        return Report(f"Forgot {', '.join(ids)}. No journal holds the text.")
+    results = await aside(lambda: [memory.forget(id) for id in ids])
+    done, notice = f"Forgot {', '.join(ids)}.", results[-1].notice
+    if not (journals := sorted({path for paths in results for path in paths})):
+        return Report(f"{done} No journal holds the text.", notice)
     held = Table([(str(path),) for path in journals], ("Journal",))
-    return Report(f"Forgot {', '.join(ids)}. The text is still part of the dialogue here:", held)
+    return Report(f"{done} The text is still part of the dialogue here:", held, notice)
 
 
 @command("recall", "[QUERY]")
@@ -98,6 +99,8 @@ async def recall(call: Call) -> Report:
     turn = next((each for each in lineage(call.chat.journal.state.session.head) if each.sent), None)
     if not turn:
         return Report("There is no turn yet. To search, use /recall QUERY.")
+    if turn.adopted:
+        return Report(f"Turn {turn.number} comes from a recording, which does not name the memories that it used.")
     records = await aside(lambda: _still_kept(memory, [used["id"] for used in turn.memories]))
     gone = len(turn.memories) - len(records)
     since = f", of which {gone} can no longer be shown" if gone else ""
@@ -146,5 +149,5 @@ def _still_kept(memory: "Memory", ids: list[str]) -> list[Record]:
     records = []
     for id in ids:
         with suppress(UsageError):
-            records.append(memory.get(id))
+            records.append(memory.peek(id))
     return records
