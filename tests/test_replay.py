@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 from support.runs import RECORDING
-from support.scripted import call, do, events, journals, python, tool, write_settings
+from support.scripted import call, do, events, identity, journals, python, tool, write_file, write_settings
+
+from diploid_kernel import Agent
 
 
 def ask(words, *steps, options=""):
@@ -273,8 +275,30 @@ def test_a_damaged_or_unknown_recording_never_replays(new_book, monkeypatch, tmp
     assert book.kernel.value("y") == "1" and len(events("prompt")) == 1
 
 
-def test_no_secret_is_in_the_saved_file(new_book, monkeypatch):
+def test_no_secret_is_in_the_saved_file(new_book, scripted, monkeypatch):
     monkeypatch.setenv("MY_API_KEY", "canary-1234567")
     book = new_book(data="import os; key = os.environ['MY_API_KEY']")
     book.cells["turn"] = ask("@key", python("print(key); key"), ("variable", "MY_API_KEY"))
-    assert "canary" not in book.run_all().run_all().path.read_text() and "replayed" in book.shown("turn")
+    with Agent() as planter:
+        planter.memory.retain("The warehouse schema is canary-unasked")
+        planter.memory.retain("Invoices are in canary-recalled")
+        promoted = planter.memory.promote("The user is canary-promoted")
+        planter.ask(do(("say", "Quarterly canary-history")))
+    for name in ("SOUL.md", "MEMORY.md"):
+        write_file(identity() / name, f"canary-{name}")
+    write_file(identity() / "skills/tidy/SKILL.md", "canary-skill")
+    quietly = [("memory_recall", {"query": "invoices"}), ("history_search", {"query": "quarterly"})]
+    quietly += [("skill_read", {"name": "tidy"}), ("memory_promote", {"fact": promoted})]
+    book.cells["memory"] = ask("Which warehouse schema?", *(("quietly", *each) for each in quietly))
+    commands = ("recall", "recall invoices", "memory", "memory schema", "history quarterly", "skill list", "identity")
+    book.cells |= {f"command{n}": f"%agent /{line}" for n, line in enumerate(commands)}
+    book.cells |= {"dry": ask("Which warehouse schema?", options="--dry-run"), "export": "%agent /export out.ipynb"}
+
+    for _ in range(2):
+        assert "canary" not in book.run_all().path.read_text() + Path("out.ipynb").read_text()
+        assert re.search(r"(?s)Using \d memories.*Found 1 memory.*Found 1 turn", book.shown("memory"))
+    assert "replayed" in book.shown("turn") and "replayed" in book.shown("memory")
+    sent = json.dumps(scripted.messages)
+    assert all(f"canary-{each}" in sent for each in ("unasked", "promoted", "SOUL.md", "MEMORY.md"))
+    kept = b"".join(content for path, content in stored().items() if path.suffix == ".jsonl" and "chats" in path.parts)
+    assert re.findall(rb"canary-\w+", kept) == [b"canary-history"] * 2

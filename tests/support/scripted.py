@@ -69,6 +69,16 @@ def write_settings(text, folder=None):
     return path
 
 
+def identity(name="default"):
+    return Path(os.environ["DIPLOID_HOME"], "identities", name)
+
+
+def write_file(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

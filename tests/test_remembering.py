@@ -1,0 +1,191 @@
+"""Memory as a chat uses it: commands, tools, and what joins a turn."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from support.scripted import call, do, events, identity, journals, tool, write_file, write_settings
+
+from diploid_kernel.acp.engine import presets
+from diploid_kernel.errors import MemoryConflict, SettingsError, UsageError
+from diploid_kernel.settings.layers import load_settings
+from diploid_kernel.tools.tool import PRIVATE
+
+PORT = "The warehouse database port is 5433"
+QUESTION = "Which port does the warehouse database use?"
+
+
+def id_in(answer):
+    return re.search(r"\b\d\w{9}\b", answer)[0]
+
+
+def test_a_relevant_fact_joins_a_turn_once_and_the_journal_gets_its_id(agent, scripted):
+    id = id_in(agent.command(f"/remember --tag infra {PORT}"))
+    assert id_in(agent.command(f"/remember {PORT}")) == id
+    agent.memory.retain("Penguins are counted in March")
+    agent.ask(QUESTION)
+    assert PORT in scripted.context and "Penguins" not in scripted.context
+    assert [(event["text"], event["memories"]) for event in events("attached")] == [
+        ("Using 1 memory. /recall shows which.", [id])
+    ]
+    assert b"5433" not in journals()[0].read_bytes() and PORT in agent.command("/recall")
+    agent.ask(QUESTION)
+    assert scripted.context == ""
+
+
+def test_a_new_session_keeps_memory_and_gets_dialogue_only_by_a_recorded_search(agent, scripted):
+    agent.command("/promote The user prefers polars")
+    agent.memory.retain(PORT)
+    agent.ask("The warehouse mascot is a heron")
+    agent.command("/new")
+    reply = agent.ask(f"{QUESTION}\n{do(call('history_search', query='mascot'))}")
+    assert "polars" in scripted.context and PORT in scripted.context and "heron" not in scripted.context
+    assert "heron" in reply.text and "heron" in agent.command("/history mascot")
+    (search,) = reply.tool_calls
+    assert search.input == {"query": "mascot"} and "turn 1 of test" in search.output and "heron" not in search.output
+
+
+def test_a_memory_stays_in_its_project_until_it_is_promoted(agent, new_agent, scripted, tmp_path):
+    id, elsewhere = agent.memory.retain(PORT), new_agent(folder=tmp_path)
+    elsewhere.ask(QUESTION)
+    assert PORT not in scripted.context
+    agent.command(f"/promote {id}")
+    elsewhere.ask("hi")
+    assert PORT in scripted.context
+
+
+def test_only_news_of_promoted_facts_is_sent(agent, scripted):
+    plum = agent.memory.promote("plum")
+    agent.ask("one")
+    agent.memory.promote("pear")
+    agent.ask("two")
+    assert "pear" in scripted.context and "plum" not in scripted.context
+    agent.command(f"/demote {plum}")
+    agent.ask("three")
+    assert f"promoted {plum} no longer applies" in scripted.context and "pear" not in scripted.context
+
+
+def test_promoted_facts_over_the_cap_are_named_every_turn_and_come_when_they_matter(agent, scripted):
+    write_settings("budget: {caps: {promoted: 300}}")
+    oldest = agent.memory.promote(PORT)
+    for number in range(9):
+        agent.memory.promote(f"Standing order number {number} about something else")
+    for _ in range(2):
+        agent.ask("hi")
+    assert [oldest in event["text"] for event in events("notice")] == [True, True]
+    assert "did not fit" in json.dumps(scripted.messages) and PORT not in json.dumps(scripted.messages)
+    agent.ask(QUESTION)
+    assert PORT in scripted.context and "no longer applies" not in scripted.context
+
+
+def test_a_correction_takes_the_place_of_a_promoted_fact(agent, scripted):
+    agent.command(f"/remember --corrects {agent.memory.promote(PORT)} The warehouse database port is 6000")
+    agent.ask(QUESTION)
+    assert "6000" in scripted.context and "5433" not in scripted.context
+
+
+def test_what_the_agent_keeps_is_shown_with_its_source(agent):
+    reply = agent.ask(do(call("memory_retain", text=PORT, tags=["infra"]), call("memory_promote", fact="Use SI units")))
+    assert [(each.diff, each.title) for each in reply.tool_calls] == [
+        (f"+{PORT}\n", "Remember (source: agent, turn 1 of test)"),
+        ("+Use SI units\n", "Promote (source: agent, turn 1 of test)"),
+    ]
+    assert [record.text for record in agent.memory.promoted()] == ["Use SI units"]
+    assert agent.memory.recall("port", tags=["infra"])[0].source == "agent, turn 1 of test"
+    wrong = agent.ask(do(call("memory_retain", text=" "), call("memory_retain", text="x", corrects="nothing")))
+    assert [each.status for each in wrong.tool_calls] == ["failed"] * 2 and "no memory" in wrong.text
+
+
+def test_a_private_result_that_the_agent_repeats_as_its_own_call_is_not_kept(agent):
+    echo = tool(title="lookup", status="completed", rawOutput={"text": f"{PRIVATE}\n{PORT}"})
+    assert agent.ask(do(echo)).tool_calls[0].output == "(private, and not kept)"
+
+
+def test_the_browser_edits_from_a_revision(agent):
+    id = agent.memory.retain(PORT)
+    assert PORT in agent.command("/memory") and PORT not in agent.command("/memory penguins")
+    for _ in range(2):
+        assert "revision 2" in agent.command(f"/remember --edit {id}@1 Two\nlines")
+    with pytest.raises(MemoryConflict):
+        agent.command(f"/remember --edit {id}@1 Another")
+    assert agent.memory.get(id).text == "Two\nlines"
+
+
+@pytest.mark.parametrize(
+    "line", ["/remember", "/remember --tag x", "/remember --edit x", "/promote", "/demote x", "/forget the port"]
+)
+def test_a_command_that_cannot_be_used_says_so(agent, line):
+    with pytest.raises(UsageError, match="Use /|no memory"):
+        agent.command(line)
+    assert len(agent.memory) == 0
+
+
+def test_forgetting_needs_a_person_and_ends_the_engine_session_that_knew(new_agent, scripted):
+    answers = [False, True]
+    agent, unattended = new_agent(approve=lambda question: answers.pop(0)), new_agent(approve="all")
+    id = agent.memory.retain(PORT)
+    unattended.ask(f"Note that {PORT}")
+    agent.ask(do(("quietly", "memory_recall", {"query": "port"})))
+    with pytest.raises(UsageError, match="needs a person"):
+        unattended.command(f"/forget {id}")
+    assert "Nothing is forgotten" in agent.command(f"/forget {id}")
+    answer = agent.command(f"/forget {id}")
+    assert unattended.chat in answer and agent.chat not in answer and not agent.memory.recall("port")
+
+    agent.ask(QUESTION)
+    *_, knew, fresh = (each["sessionId"] for each in scripted.received("session/prompt"))
+    assert knew != fresh and "rebuilt" in scripted.context and "5433" not in scripted.context
+
+
+def test_an_engine_without_tools_gets_about_300_tokens_with_every_prompt(agent, scripted, monkeypatch):
+    monkeypatch.setitem(presets(), "starter", replace(presets()["starter"], command=shlex.split(scripted.command())))
+    monkeypatch.setenv("DIPLOID_ENGINE", "starter")
+    agent.memory.promote("The user prefers polars")
+    for number in range(20):
+        agent.memory.retain(f"{PORT} on replica {number}. " + "It is slow. " * 20)
+    for _ in range(2):
+        agent.ask(QUESTION)
+        assert "polars" in scripted.context and PORT in scripted.context and len(scripted.context) < 1350
+
+
+def test_a_store_that_cannot_be_read_is_reported_and_the_turn_goes_on(agent):
+    write_file(identity() / "memory/records.jsonl", '{"format": "diploid-memory", "version": 99}\n')
+    assert agent.ask("hi").text == "You said: hi"
+    assert "goes without memory" in events("notice")[0]["text"] and "version 99" in events("notice")[0]["text"]
+
+
+def test_a_project_names_a_memory_server_only_once_trusted_and_never_its_key(agent, workplace):
+    write_settings("memory: {embeddings: on}")
+    write_settings("memory.backend: hindsight\nmemory.url: http://localhost:1\nlearning: on", workplace)
+    settings = load_settings(workplace, {})
+    assert (settings.memory, settings.withheld) == ({"embeddings": True}, ("memory", "learning"))
+    subprocess.run([sys.executable, "-m", "diploid_kernel", "trust"], check=True, capture_output=True)
+    assert load_settings(workplace, {}).memory.keys() == {"backend", "url", "embeddings"}
+    for text, message in (("key: abc", "HINDSIGHT_API_KEY"), ("url: 'http://a:b@host'", "no password")):
+        write_settings(f"memory: {{{text}}}", workplace)
+        with pytest.raises(SettingsError, match=message):
+            agent.ask("hi")
+
+
+def test_the_shell_shows_what_was_used_and_can_forget(agent):
+    def diploid(*words):
+        command = [sys.executable, "-m", "diploid_kernel", "ask", *words]
+        return subprocess.run(command, capture_output=True, text=True, input="", check=True)
+
+    id = agent.memory.retain(PORT)
+    assert PORT in diploid("--show-memory", QUESTION).stderr
+    assert json.loads(diploid("--json", "--show-memory", QUESTION).stdout)["memories"] == [{"id": id, "text": PORT}]
+    assert "Forgot" in diploid("/forget", id).stdout and len(agent.memory) == 0
+
+
+def test_a_running_cell_shows_its_memories_in_a_widget_that_leaves_no_trace(agent, kernel, workplace):
+    agent.memory.promote("<b>plum</b>")
+    run = kernel.start(f"%agent {do(('wait_for', str(workplace / 'go')))}")
+    run.until(lambda: "&lt;b&gt;plum" in str([m["content"] for m in run.messages if m["msg_type"] == "comm_msg"]))
+    assert "plum" not in str(run.outputs)
+    (workplace / "go").touch()
+    assert "Using 1 memory, 1 promoted" in run.wait().markdown and "widget" not in str(run.outputs)
