@@ -1,6 +1,7 @@
 """An ACP agent that gives every prompt the same reply, whatever a client wraps the prompt in.
 
-Its arguments are a file that holds the reply, and the chunks to send each second (0: all at once).
+Its arguments are a file that holds the reply, the chunks to send each second (0: all at once), and perhaps a file
+to which each prompt is added.
 """
 
 import json
@@ -36,6 +37,9 @@ for request in map(json.loads, sys.stdin.buffer):
         case "session/new":
             result = {"sessionId": uuid.uuid4().hex}
         case "session/prompt":
+            for log in sys.argv[3:]:
+                with open(log, "ab", buffering=0) as file:
+                    file.write(json.dumps(request["params"]).encode() + b"\n")
             say_reply(request["params"]["sessionId"])
             result = {"stopReason": "end_turn"}
         case _:

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
@@ -15,6 +15,7 @@ from .. import ROOT
 from .server import LOOPBACK, free_port, serving
 
 VERSION = "0.6.15"
+PERSONA = "You are a helpful analyst.\n"
 
 
 def install() -> Path | None:
@@ -31,10 +32,10 @@ def install() -> Path | None:
 
 
 @contextmanager
-def chat(python: Path, agent: list[str], folder: Path) -> Iterator[Callable[[str], str]]:
-    """A function that takes one turn in a new server, and returns the reply."""
+def chat(python: Path, agent: list[str], folder: Path, facts: Iterable[str] = ()) -> Iterator[Callable[[str], str]]:
+    """A function that takes one turn in a new server that remembers these facts, and returns the reply."""
     home, port = Path(mkdtemp(dir=folder)), free_port()
-    (home / "SOUL.md").write_text("You are a helpful analyst.\n")
+    (home / "SOUL.md").write_text(PERSONA)
     engine = {"provider": "generic", "bin": agent[0], "start_args": agent[1:]}
     settings = {
         "engine": {**engine, "model": "instant", "context_window": 200_000},
@@ -54,9 +55,11 @@ def chat(python: Path, agent: list[str], folder: Path) -> Iterator[Callable[[str
     # The lightest client, on one connection, so that little but the server's time is counted.
     with serving(command, port, home), closing(HTTPConnection(LOOPBACK, port, timeout=60)) as connection:
 
-        def ask(prompt: str) -> str:
-            body = json.dumps({"chat_id": "benchmark", "message": prompt}).encode()
-            connection.request("POST", "/chat", body, {"Content-Type": "application/json"})
+        def post(route: str, **fields: str) -> str:
+            body = json.dumps({"chat_id": "benchmark", **fields}).encode()
+            connection.request("POST", route, body, {"Content-Type": "application/json"})
             return json.load(connection.getresponse())["reply"]
 
-        yield ask
+        for fact in facts:
+            post("/retain", content=fact)
+        yield lambda prompt: post("/chat", message=prompt)
