@@ -193,7 +193,8 @@ def test_without_a_model_the_search_is_by_words_and_says_so(tmp_path, monkeypatc
     def notice():
         memory = Memory(tmp_path / "ada", Path("/project"), MemoryOptions(embeddings=str(model)))
         id = memory.retain("The depot is in Antwerp")
-        assert (hits := memory.recall("depot"))[0].id == id
+        hits = memory.recall("depot")
+        assert hits[0].id == id
         return hits.notice
 
     assert "only BERT models are supported" in notice()

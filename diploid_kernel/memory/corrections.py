@@ -1,8 +1,8 @@
 """Turns ranked entries into hits, in which a correction outranks what it corrects."""
 
-from collections.abc import Iterator
 from datetime import date
 from functools import cache
+from typing import NamedTuple
 
 from . import dates
 from .english import STOP_WORDS
@@ -16,14 +16,21 @@ _ALIKE = 0.5  # the share of the shorter one's terms that two statements of one 
 _STEP = 0.001
 
 
+class _Statement(NamedTuple):
+    id: str
+    day: date
+    revises: bool
+    gist: set[str]
+
+
 def hits(index: Index, ranked: list[tuple[float, Entry]], query: str, limit: int) -> list[Hit]:
-    ranked = ranked[: max(limit, _COMPARED)]
+    """`ranked` may be in any order. Of equals, the newest comes first."""
+    ranked = sorted(ranked, key=lambda pair: (pair[0], pair[1].at, pair[1].serial), reverse=True)
+    del ranked[max(limit, _COMPARED) :]
     at = index.at(entry.place for _, entry in ranked)
     records = {record.id: record for record in at.values()}
     scores = {at[entry.place].id: score for score, entry in ranked}
-    oldest_first = sorted((entry for _, entry in ranked[:_COMPARED]), key=lambda entry: (entry.at, entry.serial))
-    for old, new in _restatements([(entry, at[entry.place]) for entry in oldest_first], query):
-        scores[new] = max(scores[new], scores[old] + _STEP)
+    _lift_restatements([(entry, at[entry.place]) for _, entry in ranked[:_COMPARED]], scores, query[:_STATEMENT])
 
     corrected_by: dict[str, str] = {}
     lifted = list(records) if index.has_corrections else []
@@ -47,27 +54,33 @@ def latest(index: Index, record: Record) -> Record:
     return record
 
 
-def _restatements(oldest_first: list[tuple[Entry, Record]], query: str) -> Iterator[tuple[str, str]]:
-    """The ids of each older and newer statement of what seems to be one thing."""
-    asked = set(keywords(query[:_STATEMENT]))
-    # Whoever asks about a past day wants what was said then.
-    periods = dates.periods(query[:_STATEMENT], {record.when.year for _, record in oldest_first})
-    earlier: dict[str, set[str]] = {}
-    ends: dict[str, date] = {}
-    for entry, record in oldest_first:
-        if len(record.text) > _STATEMENT:
-            continue
-        day = record.when.date()
-        ends[record.id] = next((last for first, last in periods if first <= day <= last), date.max)
-        words = set(entry.terms.split()).difference(*map(terms, record.tags)) - _idle_terms()
-        shares = {id: len(old & words) / (min(len(old), len(words)) or 1) for id, old in earlier.items()}
-        if (most := max(shares.values(), default=0)) >= _ALIKE:
+def _lift_restatements(found: list[tuple[Entry, Record]], scores: dict[str, float], query: str) -> None:
+    """Put a newer statement of what seems to be the same thing just above the older one."""
+    oldest_first = sorted(found, key=lambda pair: (pair[0].at, pair[0].serial))
+    statements = [
+        _Statement(record.id, record.when.date(), entry.revises, _gist(entry.terms, record.tags))
+        for entry, record in oldest_first
+        if len(record.text) <= _STATEMENT
+    ]
+    asked, periods = set(keywords(query)), dates.periods(query, {statement.day.year for statement in statements})
+    for position, new in enumerate(statements):
+        earlier = statements[:position]
+        for old in earlier:
+            if scores[old.id] <= scores[new.id] or (share := _share(old, new)) < _ALIKE:
+                continue
+            if any(first <= old.day <= last < new.day for first, last in periods):
+                continue  # whoever asks about a past day wants what was said then
             # One that says it is a correction need not match the query as well as the nearest older one does.
-            nearest = most if entry.revises else None
-            for id, share in shares.items():
-                if share >= _ALIKE and day <= ends[id] and (share == nearest or asked & earlier[id] <= words):
-                    yield id, record.id
-        earlier[record.id] = words
+            if asked & old.gist <= new.gist or (new.revises and all(_share(other, new) <= share for other in earlier)):
+                scores[new.id] = scores[old.id] + _STEP
+
+
+def _share(one: _Statement, other: _Statement) -> float:
+    return len(one.gist & other.gist) / (min(len(one.gist), len(other.gist)) or 1)
+
+
+def _gist(spaced: str, tags: tuple[str, ...]) -> set[str]:
+    return set(spaced.split()).difference(*map(terms, tags)) - _idle_terms()
 
 
 @cache

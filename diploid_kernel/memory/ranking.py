@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from functools import cache
 from math import log
+from operator import itemgetter
 from typing import NamedTuple
 
 from . import dates
@@ -63,7 +64,7 @@ def rank(
             own = likeness.of(place)
             score += _MEANING * own + _MEANING_OF_NEXT * (likeness.of(place + 1) if entry.in_thread else own)
         ranked.append((score, entry))
-    return sorted(ranked, key=lambda pair: (pair[0], pair[1].at, pair[1].serial), reverse=True)
+    return sorted(ranked, key=itemgetter(0), reverse=True)
 
 
 def without_labels(index: Index, query: str) -> str:

@@ -25,7 +25,7 @@ def bearing_on(index: Index, message: str, limit: int) -> list[tuple[float, Entr
         return []
     evidence, room = defaultdict[int, float](float), _POSTINGS
     for word in sorted(counts, key=lambda word: -weights[word])[:_MOST_TERMS]:  # the rarest first among equals
-        if room > 0:
+        if counts[word] <= room or not evidence:
             weight = weights[word] + 0.1 / counts[word]  # rarity settles ties
             for place in index.holders(word, room):
                 evidence[place] += weight
@@ -38,7 +38,7 @@ def bearing_on(index: Index, message: str, limit: int) -> list[tuple[float, Entr
         needed = max(1, sqrt(min(size, entry.terms.count(" ") / 2)) / 2)
         if sum(shared) >= needed or (may_be_whole and len(shared) == len(words)):
             found.append((sum(shared) + evidence[entry.place] / 100, entry))
-    return sorted(found, reverse=True)
+    return found
 
 
 def _weight(word: str, is_frequent: bool = False) -> float:
