@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -93,6 +93,41 @@ class Agent:
     def stream(self, prompt: str) -> Stream:
         """The reply's text as it arrives; afterwards `.reply` has the rest."""
         return Stream(self._exchange(Request(prompt)), self)
+
+    def map(
+        self,
+        prompts: Iterable[str],
+        output: Any = None,
+        workers: int | None = None,
+        client: Any = None,
+        record: str | os.PathLike[str] | None = None,
+        *,
+        max_cost: float | None = None,
+        max_tokens: int | None = None,
+        fresh: bool = False,
+    ) -> list[Reply]:
+        """Ask each prompt in a clean session. The replies are in order, and one that failed has an `.error`.
+
+        `workers` rows run at a time: here, or on the cluster of a Dask `client`. Rows that are in the `record`
+        file are not asked again, unless `fresh`. No row starts once `max_cost` or `max_tokens` is reached.
+        """
+        from .mapping.api import map_prompts
+
+        try:
+            return map_prompts(
+                self._chat,
+                self._approve,
+                prompts,
+                hint=output,
+                workers=workers,
+                client=client,
+                record=record,
+                max_cost=max_cost,
+                max_tokens=max_tokens,
+                fresh=fresh,
+            )
+        finally:
+            del self  # as in `ask`
 
     def command(self, line: str) -> str:
         """Run a slash command, such as "/status"."""

@@ -105,6 +105,7 @@ def _ask(options: argparse.Namespace) -> int:
     used = result.memories if isinstance(result, Turn) else []
     if options.json:
         reply = asdict(Reply.of(Report(*result.unsaved, *result.blocks) if isinstance(result, Report) else result))
+        del reply["error"]  # here a failure is raised, and printed as an object of its own
         who = {"identity": chat.settings.identity, "session": options.session}
         shown = {"memories": used} if options.show_memory else {}
         print(json.dumps({**who, "answer": reply["text"], **reply, **shown}))

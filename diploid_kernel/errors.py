@@ -5,6 +5,7 @@ DiploidError
 ├── SettingsError
 ├── OutputError
 ├── ReplayError
+├── LimitReached
 ├── JournalError
 │   └── ChatBusy
 ├── MemoryStoreError
@@ -47,6 +48,10 @@ class OutputError(DiploidError):
 
 class ReplayError(DiploidError):
     """A recording cannot be used, and the agent is not to be asked instead."""
+
+
+class LimitReached(DiploidError):
+    """Work was not started, since a limit on cost or tokens did not allow it."""
 
 
 class JournalError(DiploidError):

@@ -7,21 +7,24 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Protocol
 
 from . import serving
 from .chat.chat import Chat
 from .chat.report import Report
-from .chat.request import Question, Request
+from .chat.request import Audience, Question, Request
 from .errors import DiploidError
 from .job import Job
 from .journal.turn import Turn
 from .loop import background_loop
-from .replay.replayer import Replayer
 from .rpc import Json
 from .views.view import View
 
 _TICK = 0.05
+
+
+class Responder(Protocol):
+    async def respond(self, request: Request, audience: Audience) -> Turn | Report: ...
 
 
 class Exchange:
@@ -33,9 +36,9 @@ class Exchange:
         request: Request,
         view: View,
         approve: Callable[[Question], Any] | None = None,
-        replayer: Replayer | None = None,
+        responder: Responder | None = None,
     ) -> None:
-        self._respond = (replayer or chat).respond
+        self._respond = (responder or chat).respond
         self.chat, self._request, self._view, self._approve = chat, request, view, approve
         self._inbox: SimpleQueue[Json | Callable[[], object]] = SimpleQueue()
         self._wake: Callable[[], object] = lambda: None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .chat.report import Report
-from .errors import UsageError
+from .errors import DiploidError, UsageError
 from .exchange import Exchange
 from .journal.turn import ToolCall, Turn, Usage
 from .views.escape import safe_blocks
@@ -23,6 +23,7 @@ class Reply:
     usage: Usage = field(default_factory=Usage, repr=False)
     model: str | None = None
     replayed: bool = False
+    error: DiploidError | None = None  # only in a row of `map`; elsewhere it is raised
 
     @classmethod
     def of(cls, result: Turn | Report) -> "Reply":

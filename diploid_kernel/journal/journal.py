@@ -23,8 +23,8 @@ def journal_path(identity: str, chat: str) -> Path:
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
-        self.file = JournalFile(path)
+    def __init__(self, path: Path, open_file: Callable[[Path], JournalFile] = JournalFile) -> None:
+        self.file = open_file(path)
         self.watchers: list[Callable[[Json], None]] = []
         self._is_held = False
         try:

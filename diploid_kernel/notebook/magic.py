@@ -104,7 +104,7 @@ class AgentMagic:
         view = host.cell_view() or TerminalView(sys.stdout, sys.stdout)
         self._places.enter()
         try:
-            return Reply.of(Exchange(self.chat(chat_name), request, view, replayer=self._replayers[chat_name]).wait())
+            return Reply.of(Exchange(self.chat(chat_name), request, view, None, self._replayers[chat_name]).wait())
         finally:
             if self._panel:
                 self._panel.refresh()

@@ -6,6 +6,7 @@ It is used as the extension loads, so it treats recordings as plain JSON and imp
 import hashlib
 import json
 import os
+from codecs import BOM_UTF8
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -113,38 +114,59 @@ class LocalStore:
 
 
 class RecordFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, is_private: bool = False) -> None:
+        self.path, self.is_private = path, is_private
         self.is_damaged = False
         self._size = -1
+        self._has_header = False
         self._by_place: dict[str, list[Any]] = {}
 
-    def recordings(self, place: str) -> list[Any]:
+    def by_place(self) -> dict[str, list[Any]]:
         self._refresh()
-        return self._by_place.get(place, [])
+        return self._by_place
+
+    def recordings(self, place: str) -> list[Any]:
+        return self.by_place().get(place, [])
 
     def keep(self, place: str, recording: Any) -> None:
-        if recording in self.recordings(place):
-            return
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab") as file:
-                self._size += file.write(
-                    _lines([_HEADER] * (not self._size) + [{"place": place, "recording": recording}])
-                )
-        except OSError as error:
-            raise ReplayError(f"Cannot write {self.path}: {error.strerror}. Set record to another file.") from None
+        if recording not in self.recordings(place):
+            self.append(place, recording)
+
+    def prepare(self) -> None:
+        """Raises now if it could not be added to later."""
+        self._refresh()
+        self._write([])
+
+    def append(self, place: str, recording: Any) -> None:
+        """Reads nothing, so it stays cheap while another process writes too."""
+        self._write([{"place": place, "recording": recording}])
         self._by_place.setdefault(place, []).append(recording)
 
+    def _write(self, entries: list[Any]) -> None:
+        try:
+            if self.is_private:
+                private_folder(self.path.parent)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with open(self.path, "ab", opener=open_private if self.is_private else None) as file:
+                self._size += file.write(_lines([_HEADER] * (not self._has_header or not file.tell()) + entries))
+        except OSError as error:
+            raise ReplayError(f"Cannot write {self.path}: {error.strerror}. Set record to another file.") from None
+        self._has_header = True
+
     def _refresh(self) -> None:
-        if (os.path.getsize(self.path) if self.path.is_file() else 0) == self._size:
-            return
-        content = self.path.read_bytes() if self.path.is_file() else b""
+        try:
+            if (os.path.getsize(self.path) if self.path.is_file() else 0) == self._size:
+                return
+            whole = self.path.read_bytes() if self.path.is_file() else b""
+        except OSError as error:
+            raise ReplayError(f"Cannot read {self.path}: {error.strerror}. Set record to another file.") from None
+        content = whole.removeprefix(BOM_UTF8)
         header, *entries = _parsed(content) or [None]
-        if content.strip() and header != _HEADER:
+        is_cut_within_header = _lines([_HEADER]).strip().startswith(content.strip())
+        if header != _HEADER and not is_cut_within_header:
             advice = "Set record to another file, or upgrade diploid-kernel if a newer one wrote it."
             raise ReplayError(f"{self.path} is not a file of recordings, version {_HEADER['version']}. {advice}")
-        self._size, self._by_place = len(content), {}
+        self._size, self._by_place, self._has_header = len(whole), {}, header == _HEADER
         self.is_damaged = sum(bool(line.strip()) for line in content.splitlines()) > len(entries) + 1
         for entry in entries:
             if isinstance(entry, dict) and entry != _HEADER:

@@ -131,6 +131,9 @@ class Script:
         while not os.path.exists(path) and not cancelled.wait(0.02):
             pass
 
+    def note_parent(self, path):
+        Path(path).write_text(str(os.getppid()))
+
     def ignore_cancel(self):
         signal.pause()
 
@@ -232,7 +235,7 @@ def handle(method, params):
             if FLAGS.fault == "mute":
                 print("waiting for a licence server", file=sys.stderr, flush=True)
                 signal.pause()
-            abilities = {name: {} for name in ("resume", "fork", "close", "systemPrompt") if name in OFFERS}
+            abilities = {name: {} for name in ("resume", "fork", "close", "delete", "systemPrompt") if name in OFFERS}
             return {
                 "protocolVersion": 1,
                 "agentInfo": {"name": FLAGS.name, "version": "1"},
