@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from importlib.util import find_spec
@@ -14,12 +16,12 @@ from typing import Any
 
 from diploid_kernel import Agent
 from diploid_kernel.home import home, private_folder
+from diploid_kernel.journal.journal import identity_folder
 from diploid_kernel.memory.memory import Memory
 
 from . import ROOT
 from .rig import peer
 from .rig.figure import Figure
-from .rig.timing import milliseconds
 
 MANY, SOME = 100_000, 1000
 TIMED_QUESTIONS = 200
@@ -75,10 +77,10 @@ def _speed(conversations: list[Json], peer_python: Path | None) -> Iterator[Figu
         memory = agent.memory
 
         def fill(part: list[Json]) -> float:
-            return mean(milliseconds(partial(_retain, memory, turn)) for turn in part)
+            return mean(_cpu_milliseconds(partial(_retain, memory, turn)) for turn in part)
 
-        def times(search: Any, queries: list[str]) -> list[float]:
-            return [milliseconds(partial(search, query)) for query in queries]
+        def times(search: Callable[[str], object], queries: list[str]) -> list[float]:
+            return [_cpu_milliseconds(partial(search, query)) for query in queries]
 
         yield Figure("relevant, no records, median", median(times(memory.relevant, questions)), "ms")
         yield Figure(f"retain, first {SOME:,}, mean", fill(turns[:SOME]), "ms")
@@ -89,10 +91,20 @@ def _speed(conversations: list[Json], peer_python: Path | None) -> Iterator[Figu
         yield Figure(f"recall, {MANY:,} records, median", median(recalls), "ms", at_most=25)
         yield Figure(f"recall, {MANY:,} records, 95th percentile", quantiles(recalls, n=20)[-1], "ms")
         yield Figure(f"relevant, {MANY:,} records, median", median(times(memory.relevant, questions)), "ms")
-        yield Figure(f"forget, {MANY:,} records", milliseconds(partial(memory.forget, memory.recent(1)[0].id)), "ms")
+        forget = partial(memory.forget, memory.recent(1)[0].id)
+        yield Figure(f"forget, {MANY:,} records", _cpu_milliseconds(forget), "ms")
+        shutil.rmtree(identity_folder("many") / "memory" / "index")
+        yield Figure(f"rebuilding the index of {MANY:,}", _cpu_milliseconds(partial(len, memory)), "ms")
     if peer_python:
         theirs = median(answer["ms"] for answer in _ask_peer(peer_python, turns, questions[::10]))
         yield Figure(f"recall, {MANY:,} records, diploid-agent {peer.VERSION}", theirs, "ms")
+
+
+def _cpu_milliseconds(action: Callable[[], object]) -> float:
+    """Both memories work within one process, so this is their time on an idle machine, less waits for the disk."""
+    started = time.process_time()
+    action()
+    return 1000 * (time.process_time() - started)
 
 
 def _retain(memory: Memory, turn: Json) -> str:

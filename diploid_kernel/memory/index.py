@@ -123,10 +123,13 @@ class Index:
         return list(json.loads(places))  # several times faster than a row for each
 
     def matches(self, counts: dict[str, int], limit: int, tags: tuple[str, ...]) -> list[int]:
-        """The best places by BM25. To bound the time, the commonest terms count only where all terms meet."""
-        words = list(counts)
-        fitting = sum(total <= _POSTINGS for total in accumulate(counts.values()))
-        rare = words if tags else words[: max(fitting, 1)]
+        """The best places by BM25, in bounded time.
+
+        Terms with too many matches count only where all terms meet, and not at all if most records hold them.
+        """
+        fitting = max(sum(total <= _POSTINGS for total in accumulate(counts.values())), 1)
+        words = [word for n, word in enumerate(counts) if n < fitting or 2 * counts[word] < self.size]
+        rare = words if tags else words[:fitting]
         queries = [match(rare), match(words, "AND")][: bool(words) + (rare != words)]
         newest = f"SELECT rowid, rank FROM search WHERE search MATCH ? {tagged('search.rowid', tags)}"
         best = f"SELECT rowid FROM ({newest} ORDER BY rowid DESC LIMIT ?) ORDER BY rank, rowid DESC LIMIT ?"

@@ -24,7 +24,7 @@ def bearing_on(index: Index, message: str, limit: int) -> list[tuple[float, Entr
     if sum(weights.values()) < 1 and not may_be_whole:
         return []
     evidence, room = defaultdict[int, float](float), _POSTINGS
-    for word in sorted(counts, key=lambda word: -weights[word])[:_MOST_TERMS]:  # the rarest first among equals
+    for word in sorted(counts, key=lambda word: weights[word] < 1)[:_MOST_TERMS]:  # and then the rarest first
         if counts[word] <= room or not evidence:
             weight = weights[word] + 0.1 / counts[word]  # rarity settles ties
             for place in index.holders(word, room):
