@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 from support.rows import costing, engines, row, texts
@@ -23,7 +24,10 @@ def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     place = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
     place["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # else it takes port 8787
-    with LocalCluster(2, 2, processes=True, env={"DIPLOID_HOME": str(folder / "home")}, **place) as started:
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        LocalCluster(2, 2, processes=True, env={"DIPLOID_HOME": str(folder / "home")}, **place) as started,
+    ):
         yield started
     assert not (folder / "home").exists()
 
@@ -95,7 +99,7 @@ def test_a_thousand_rows_survive_a_killed_worker(agent, scripted, client, workpl
     prompts[500] = row("500", ("note_parent", "pid"), ("wait_for", "gate"))
     workers = set(client.run(os.getpid).values())
     with ThreadPoolExecutor() as threads:
-        mapping = threads.submit(agent.map, prompts, int, client=client, record="rows.jsonl")
+        mapping = threads.submit(agent.map, prompts, int, 16, client, "rows.jsonl")
         try:
             victim = int(eventually(lambda: (workplace / "pid").exists() and (workplace / "pid").read_text(), 120))
             assert victim in workers
@@ -107,5 +111,5 @@ def test_a_thousand_rows_survive_a_killed_worker(agent, scripted, client, workpl
     assert [reply.value for reply in replies] == list(range(1000))
     assert len((workplace / "rows.jsonl").read_text().strip().splitlines()) == 1 + 1000
     sent_twice = [prompt for prompt, times in Counter(scripted.prompts).items() if times > 1]
-    assert prompts[500] in sent_twice and len(sent_twice) <= THREADS
+    assert prompts[500] in sent_twice and len(sent_twice) <= 16
     eventually(lambda: not engines(scripted))

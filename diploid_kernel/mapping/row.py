@@ -29,10 +29,10 @@ class Row:
             error = DiploidError("The row was stopped before it ended.")
         elif not error and turn.stop_reason != "end_turn":
             error = EngineError(f"The reply ended early ({turn.stop_reason}).")
-        failure = _for_a_row(error) if error else None
+        reply = replace(Reply.of(turn), value=None, error=_for_a_row(error)) if error else Reply.of(turn)
         is_fatal = isinstance(error, LoginRequired) or not (turn.sent or turn.stop_reason == "cancelled")
         tokens = _tokens(turn, standing) if turn.sent else 0
-        return cls(replace(Reply.of(turn), error=failure), tokens, turn.evidence.get("inputs", {}), is_fatal)
+        return cls(reply, tokens, turn.evidence.get("inputs", {}), is_fatal)
 
     @classmethod
     def failed(cls, error: DiploidError, stop_reason: str = "error", *, is_fatal: bool = False) -> "Row":
