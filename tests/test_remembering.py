@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 from support.scripted import call, do, events, identity, journals, tool, write_file, write_settings
+from test_memory_hindsight import server  # noqa: F401 - a fixture
 
 from diploid_kernel.acp.engine import presets
 from diploid_kernel.errors import MemoryConflict, SettingsError, UsageError
@@ -189,3 +190,14 @@ def test_a_running_cell_shows_its_memories_in_a_widget_that_leaves_no_trace(agen
     assert "plum" not in str(run.outputs)
     (workplace / "go").touch()
     assert "Using 1 memory, 1 promoted" in run.wait().markdown and "widget" not in str(run.outputs)
+
+
+def test_hindsight_gets_each_replys_final_segment_and_no_file_gets_its_key(agent, server, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("HINDSIGHT_API_KEY", "right")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    write_settings(f"memory: {{backend: hindsight, url: 'http://127.0.0.1:{server.server_port}'}}")
+    agent.ask(do(("say", "Let me look."), tool(title="ls"), ("say", "It is empty.")))
+    agent.close()
+    (document,) = server.documents.values()
+    assert document["content"].endswith("Assistant: It is empty.")
+    assert not any(b"right" in path.read_bytes() for path in identity().rglob("*.json*"))
