@@ -9,14 +9,15 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
     from .agent import Agent
+    from .plugins import Plugin
     from .reply import Reply
     from .workspace.describe import describer
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "DiploidError", "Reply", "describer"]
+__all__ = ["Agent", "DiploidError", "Plugin", "Reply", "describer"]
 
 # Imported on first use, so that `%load_ext` costs next to nothing.
-_MODULES = {"Agent": ".agent", "Reply": ".reply", "describer": ".workspace.describe"}
+_MODULES = {"Agent": ".agent", "Plugin": ".plugins", "Reply": ".reply", "describer": ".workspace.describe"}
 
 
 def __getattr__(name: str) -> Any:

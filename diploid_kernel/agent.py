@@ -6,24 +6,30 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from .chat.chat import Chat
-from .chat.request import Question, Request
+from .chat.commands.table import Call, Handler
+from .chat.report import Report
+from .chat.request import Audience, Question, Request
 from .chat.typed import OutputType
 from .errors import UsageError
 from .exchange import Exchange
 from .journal.journal import Journal, journal_path
+from .journal.turn import Turn
 from .loop import submit
+from .plugins.commands import enable_when_free
 from .replay.place import ScriptPlaces
 from .replay.replayer import Replayer
 from .reply import CommandText, Reply, Stream
 from .settings.schema import parse
 from .views.terminal import TerminalView
 from .views.view import View
+from .work import outside
 from .workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -144,6 +150,34 @@ class Agent:
         self._chat.toolbox.add(function, asks=ask)
         return function
 
+    def plugin(self, plugin: Any = None, /, **options: Any) -> Any:
+        """Enable a plugin: a class, or what `/plugin enable` takes. It also works as a decorator."""
+        if plugin is None:
+            return partial(self.plugin, **options)
+        if isinstance(plugin, type):
+            self._chat.plugins.registry.given[plugin.__name__] = plugin
+        elif not isinstance(plugin, str):
+            raise UsageError(f"A plugin is a class or a name, not a {type(plugin).__name__}.")
+        source = getattr(plugin, "__name__", plugin)
+        self._carry_out(lambda call: enable_when_free(call, source, options))
+        return plugin
+
+    def dispatch(self, work: Any, message: str = "It has ended. Tell me how it went.") -> str:
+        """Send the message, with the result, when a future, thread, process or function ends. Returns an id."""
+        wait, started = outside.waiter(work), []
+
+        async def watch(call: Call) -> Report:
+            started.append(live := outside.watch(wait, message, call.audience, call.chat.work))
+            live.owner = self
+            return Report()
+
+        self._carry_out(watch)
+        return started[0].work.id
+
+    def wait(self) -> None:
+        """Wait for the subagents and plans, and for the turns that tell the agent of them."""
+        self.command("/subagents wait")
+
     def close(self) -> None:
         """End the engine and release the chat. Asking again reopens both."""
         submit(self._chat.close()).result()
@@ -154,10 +188,25 @@ class Agent:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _carry_out(self, handler: Handler) -> None:
+        Exchange(self._chat, Request(""), _side_view(), self._approve, _Handling(self._chat, handler)).wait()
+
     def _exchange(self, request: Request) -> Exchange:
         if not isinstance(request.text, str):
             raise UsageError(f"A prompt is text, not {type(request.text).__name__}.")
         return Exchange(self._chat, request, _side_view(), self._approve, self._replayer)
+
+
+@dataclass
+class _Handling:
+    """A command whose arguments are objects, and so cannot be a line of text."""
+
+    chat: Chat
+    handler: Handler
+
+    async def respond(self, request: Request, audience: Audience) -> Turn | Report:
+        self.chat.refresh_settings()
+        return await self.handler(Call(self.chat, "", audience))
 
 
 def new_chat_name() -> str:

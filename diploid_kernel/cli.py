@@ -20,6 +20,7 @@ from .chat.report import Report
 from .chat.request import Request
 from .errors import DiploidError, UsageError, suggest
 from .exchange import Exchange
+from .home import home
 from .journal import file as journal_file
 from .journal.journal import Journal, identity_folder, journal_path
 from .journal.state import ChatState
@@ -32,6 +33,8 @@ from .settings.layers import load_settings
 from .settings.schema import APPROVALS, parse
 from .views.escape import printable, revealed
 from .views.terminal import TerminalView
+from .work.commands import task_limits
+from .work.task import Task, TaskChat
 
 
 def main() -> int:
@@ -58,19 +61,28 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    chat = argparse.ArgumentParser(add_help=False)
-    chat.add_argument("--engine", help="a preset's name or a command line")
-    chat.add_argument("--model")
+    engine = argparse.ArgumentParser(add_help=False)
+    engine.add_argument("--engine", help="a preset's name or a command line")
+    engine.add_argument("--model")
+    engine.add_argument("--approve", choices=APPROVALS)
+    engine.add_argument("--folder", default=".", help="where the agent works (default: here)")
+    chat = argparse.ArgumentParser(add_help=False, parents=[engine])
     chat.add_argument("--identity")
-    chat.add_argument("--approve", choices=APPROVALS)
     chat.add_argument("--session", "--chat", metavar="NAME", help="go on with this chat (default: a new one)")
-    chat.add_argument("--folder", default=".", help="where the agent works (default: here)")
 
     ask = commands.add_parser("ask", parents=[chat], help="send a prompt, or a /command")
     ask.add_argument("prompt", nargs="*", help="default, or -: read it from standard input")
     ask.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
     ask.add_argument("--show-memory", action="store_true", help="also print the memories that the turn used")
     ask.set_defaults(run=_ask)
+
+    run = commands.add_parser("run", parents=[engine], help="do one bounded task, with no identity and no memory")
+    run.add_argument("prompt", nargs="*", metavar="task", help="default, or -: read it from standard input")
+    run.add_argument("--check", default="", metavar="COMMAND", help="the task is verified if this exits with 0")
+    for limit, unit in (("timeout", "SPAN"), ("tokens", "N"), ("cost", "AMOUNT"), ("steps", "TOOL_CALLS")):
+        run.add_argument(f"--{limit}", metavar=unit, help=f"default: the setting work.{limit}")
+    run.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
+    run.set_defaults(run=_run)
 
     commands.add_parser("doctor", parents=[chat], help="check the settings and the engine").set_defaults(run=_doctor)
 
@@ -95,13 +107,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _ask(options: argparse.Namespace) -> int:
-    text = " ".join(options.prompt)
-    if text == "-" or (not options.prompt and not sys.stdin.isatty()):
-        text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    text = _prompt(options)
     text = "/memory" if options.show_memory and not text.strip() else text
     options.session = options.session or new_chat_name()
     view = TerminalView(None if options.json else sys.stdout, sys.stderr)
-    result, chat = _respond(options, Request(text, is_command(text)), view)
+    result, chat = _respond(options, Request(text, is_command(text), settles=True), view)
     used = result.memories if isinstance(result, Turn) else []
     if options.json:
         reply = asdict(Reply.of(Report(*result.unsaved, *result.blocks) if isinstance(result, Report) else result))
@@ -113,6 +123,35 @@ def _ask(options: argparse.Namespace) -> int:
         lines = (f"  {memory['id']}  {memory['text']}" for memory in used)
         print(printable("\n".join([f"Used {memories(len(used))}{':' if used else '.'}", *lines])), file=sys.stderr)
     return 0
+
+
+def _run(options: argparse.Namespace) -> int:
+    """The status is 0 only if it has finished, and no check has failed."""
+    arguments = parse({name: getattr(options, name) for name in ("engine", "model", "approve")}, "diploid")
+    path, limits = home() / "tasks" / f"{new_chat_name()}.jsonl", task_limits(vars(options))
+    chat = TaskChat(path, _folder(options), arguments)
+    task = Task(chat, lambda: chat.work.limits | limits, options.check)
+    view = TerminalView(None if options.json else sys.stdout, sys.stderr)
+    Exchange(chat, Request(_prompt(options)), view, None, task).wait()
+    ending = asdict(task.ending)
+    is_finished, answer = ending["status"] == "finished", ending.pop("result")
+    if options.json:
+        print(json.dumps({"answer": answer, "finished": is_finished, **ending, "journal": str(path)}))
+    else:
+        check = {True: "verified", False: "the check failed", None: "not verified"}[ending["verified"]]
+        why = "" if is_finished else answer.rpartition("\n\n")[2]
+        print(
+            printable("\n".join(filter(None, (why, ending["evidence"], f"{ending['status']}, {check}")))),
+            file=sys.stderr,
+        )
+    return not is_finished or ending["verified"] is False
+
+
+def _prompt(options: argparse.Namespace) -> str:
+    text = " ".join(options.prompt)
+    if text == "-" or (not options.prompt and not sys.stdin.isatty()):
+        return sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    return text
 
 
 def _doctor(options: argparse.Namespace) -> int:

@@ -6,6 +6,7 @@ DiploidError
 ├── OutputError
 ├── ReplayError
 ├── LimitReached
+├── Refused
 ├── JournalError
 │   └── ChatBusy
 ├── MemoryStoreError
@@ -52,6 +53,10 @@ class ReplayError(DiploidError):
 
 class LimitReached(DiploidError):
     """Work was not started, since a limit on cost or tokens did not allow it."""
+
+
+class Refused(DiploidError):
+    """A plugin has refused, or a guard has failed."""
 
 
 class JournalError(DiploidError):

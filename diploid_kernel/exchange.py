@@ -13,7 +13,8 @@ from . import serving
 from .chat.chat import Chat
 from .chat.report import Report
 from .chat.request import Audience, Question, Request
-from .errors import DiploidError
+from .errand import Errand
+from .errors import DiploidError, UsageError
 from .job import Job
 from .journal.turn import Turn
 from .loop import background_loop
@@ -59,8 +60,10 @@ class Exchange:
         return self._view.turn
 
     def begin(self, turn: Turn) -> None:
-        self._view.thoughts = bool(self.chat.chosen("thoughts"))
-        self._view.turn = turn
+        self._view.begin(turn, thoughts=bool(self.chat.chosen("thoughts")))
+
+    def sequel(self, *, text: bool = True) -> Errand:
+        return Errand(self.chat, self._view.sequel(text=text), self._approve)
 
     def tell(self, event: Json | Callable[[], object]) -> None:
         with self._in_job:
@@ -100,6 +103,8 @@ class Exchange:
         return self.result()
 
     def __iter__(self) -> Iterator[str]:
+        if asyncio._get_running_loop() is background_loop():
+            raise UsageError("A plugin's hook cannot wait for an agent. Make it async, and await ask_async.")
         with _brief_interrupts():
             try:
                 self._begin()
@@ -148,9 +153,15 @@ class Exchange:
 
     def _start(self) -> asyncio.Task[Turn | Report]:
         if self._task is None:
-            self._task = asyncio.ensure_future(self._respond(self._request, self))
+            self._task = asyncio.ensure_future(self._answer())
             self._task.add_done_callback(lambda task: self.tell(lambda: None))
         return self._task
+
+    async def _answer(self) -> Turn | Report:
+        result = await self._respond(self._request, self)
+        if self._request.settles and not self._stopped:
+            await self.chat.work.settle()
+        return result
 
     def _run(self, job: Job[Any]) -> None:
         if self._stopped:
@@ -205,9 +216,7 @@ class Exchange:
         if question.decision.done():
             return
         if self._approve:
-            answer = self._approve(question)
-            # Only True: a coroutine or the word "no" is truthy too.
-            question.answer("allow" if answer is True else "deny")
+            question.put_to(self._approve)
         else:
             self._view.ask(question)
 

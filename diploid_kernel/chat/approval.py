@@ -1,15 +1,20 @@
-"""The one approval path: deny rules, then policy, then a person. Nothing that the agent says can approve."""
+"""The one approval path: guards and deny rules, then policy, then a person. Nothing that the agent says can approve."""
 
 import asyncio
 import json
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ..errors import Refused
+from ..plugins.base import Call
 from ..rpc import Json
 from ..settings.rules import Action, Rule
 from ..settings.schema import Settings
 from ..wording import one_line
 from .request import Audience, Decision, Question
+
+if TYPE_CHECKING:
+    from ..plugins.plugins import Plugins
 
 _SUBJECT_FIELDS = ("command", "code", "url", "path", "file_path", "filePath")
 
@@ -31,10 +36,27 @@ def by_policy(call: Json, settings: Settings, *, asks: bool) -> Ruling | None:
     return ("allow", f"allowed by the rule {rule}") if rule else None
 
 
+async def by_guards(call: Json, plugins: "Plugins") -> Ruling | None:
+    """A plugin can only refuse."""
+    try:
+        action = _action(call) if plugins.has("before_tool") else None
+        if action:
+            await plugins.guard("before_tool", call=Call(action.tool, action.kind, action.everything))
+    except Refused as refusal:
+        return "deny", f"denied, since {one_line(str(refusal), 400).rstrip('.')}"
+    return None
+
+
 class Approver:
     def __init__(self) -> None:
         self._always: set[tuple[str, ...]] = set()
         self._one_at_a_time = asyncio.Lock()
+
+    def sibling(self) -> "Approver":
+        """It knows what is always allowed, and its questions do not hold up ours."""
+        other = Approver()
+        other._always = self._always
+        return other
 
     async def by_person(self, call: Json, audience: Audience) -> Ruling:
         action = _action(call)

@@ -142,7 +142,10 @@ class Briefing:
 
     def _compose(self, note: str, link: Link | None, attachment: Attachment | None, images: list[Json]) -> list[Json]:
         scene = self.scene
-        scene.notes, scene.known = [note, *self._kernel_news(scene.earlier)], link.knows if link else None
+        scene.notes, scene.known = (
+            [note, *self._request.context, *self._kernel_news(scene.earlier)],
+            link.knows if link else None,
+        )
         self._told = _told(link, attachment) if link and not self._engine.small else {}
         self.news = news(scene, self._told)
         output = [self._request.output.instruction] if self._request.output else []

@@ -1,8 +1,9 @@
 """A chat: its journal, settings and engines, taking one request at a time."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,14 +13,21 @@ from ..acp.engine import Engine, default_engine
 from ..errors import SettingsError, UsageError
 from ..journal.journal import Journal
 from ..journal.turn import Turn
+from ..lane import Lane
 from ..masking import Masker, current_masker
+from ..plugins import commands as plugin_commands  # noqa: F401 - it adds its commands
+from ..plugins.plugins import Plugins
 from ..rpc import Json
 from ..settings.layers import load_settings
 from ..settings.schema import Settings
-from ..tools.tool import Result
+from ..tools.tool import Result, Tool
+from ..work import commands as work_commands  # noqa: F401 - likewise
+from ..work.tools import subagent_tools, wake_tool
+from ..work.work import Background
 from ..workspace.workspace import Workspace
 from . import commands
 from .approval import Approver
+from .boards import Boards
 from .briefing import Briefing, system_prompt
 from .budget.budget import Budget
 from .budget.compaction import Compaction
@@ -54,19 +62,24 @@ class Chat:
         self.arguments = arguments
         self.settings = Settings()
         self.workspace = workspace
-        tools = [*(workspace.tools() if workspace else ()), *memory_tools(self), skill_reader(self)]
-        self.toolbox = Toolbox(tools, self._call_tool)
+        self.toolbox = Toolbox(self._own_tools(), self._call_tool)
         self.engines = Engines(folder, self.toolbox, partial(system_prompt, self))
         self.skills = Skillset(self)
         self.compaction = Compaction(self)
         self.approver = Approver()
+        self.boards = Boards()
+        self.plugins = Plugins(self)
+        self.work = Background(self)
+        self.lane = workspace.lane(self) if workspace else Lane(self)
+        self.people_waiting = 0
+        self.last_active = 0.0
         self.running: RunningTurn | None = None
         self.last_request: Request | None = None
         self.exclusive = asyncio.Lock()
         self.on_reopen: list[Callable[[], None]] = []  # called when another identity's journal takes over
         self._open_journal = open_journal
         self._minds: dict[str, Mind] = {}  # one that was left stays open, with what a replay has not written yet
-        self._skill_writer = skill_writer(self)
+        self._switched = self._switched_tools()
         self._told: set[str] = set()
         self._default_engine: str | None = None
         self._sync_is_due = False
@@ -94,8 +107,8 @@ class Chat:
             if self.exclusive.locked() and self.mind.opened:  # a turn ends as whoever it began as
                 settings = replace(settings, identity=self.settings.identity)
             self.become(settings.identity, settings)
-            if not self.running:
-                self.toolbox.offer(self._skill_writer, is_on=settings.learning)
+            for tool, is_on in () if self.running else self._switched:
+                self.toolbox.offer(tool, is_on=is_on(settings))
 
     def become(self, identity: str, settings: Settings | None = None) -> None:
         """Go on in that identity's chat. If it cannot be opened, nothing changes."""
@@ -121,21 +134,33 @@ class Chat:
         async with self.its_turn(audience):
             return await self.take_turn(request, audience)
 
-    def its_turn(self, audience: Audience) -> asyncio.Lock:
-        """Held by whoever moves the conversation on."""
+    @asynccontextmanager
+    async def its_turn(self, audience: Audience) -> AsyncIterator[None]:
+        """Held by whoever moves the conversation on. Background work starts no turn while anyone waits here."""
         if self.exclusive.locked():
             audience.tell({"type": "status", "text": "waiting for the turn before"})
-        return self.exclusive
+        self.people_waiting += 1
+        try:
+            await self.exclusive.acquire()
+        finally:
+            self.people_waiting -= 1
+        try:
+            yield
+        finally:
+            self.exclusive.release()
 
     async def take_turn(self, request: Request, audience: Audience) -> Turn:
         target = self.target(request.engine, request.model)
         if target.refusal:
             raise target.refusal
+        self.plugins.refresh()
+        self.work.courier.unattended = self.work.courier.unattended + 1 if request.work else 0
         self.running, self.last_request = RunningTurn(self, request, target, audience), request
         try:
             turn = await self.running.run()
         finally:
-            self.running = None
+            self.plugins.end_turn(self.running.turn)
+            self.running, self.last_active = None, time.time()
             self._sync_soon()
         self.compaction.prepare(target, self.budget(target.engine))
         await note_turn(self, turn)
@@ -179,9 +204,12 @@ class Chat:
         self._default_engine = None
 
     async def close(self) -> None:
+        await self.work.close()
         if self.running:
             self.running.stop()
             await self.running.finished.wait()
+        self.plugins.close()
+        self.boards.close()
         await self.compaction.close()
         for mind in self._minds.values():
             await mind.close()
@@ -194,13 +222,27 @@ class Chat:
         return await self.running.call(name, arguments)
 
     async def _preview(self, request: Request, audience: Audience) -> Report:
+        self.plugins.refresh()
         briefing = Briefing(self, request, self.target(request.engine, request.model), self.masker())
         await Runner(self, audience, self.masker).do(briefing.attach_mentions)
         return await briefing.preview()
 
+    def _own_tools(self) -> list[Tool]:
+        tools = [*memory_tools(self), skill_reader(self), *subagent_tools(self)]
+        return [*self.workspace.tools(), *tools] if self.workspace else tools
+
+    def _switched_tools(self) -> list[tuple[Tool, Callable[[Settings], bool]]]:
+        return [
+            (skill_writer(self), lambda settings: settings.learning),
+            (wake_tool(self), lambda settings: settings.work.get("agent_wakes", False)),
+        ]
+
+    def _new_mind(self, name: str) -> Mind:
+        return Mind(name, self._open_journal, self.folder, lambda text: self.masker().data(text))
+
     def _mind_of(self, name: str) -> Mind:
         if name not in self._minds:
-            self._minds[name] = Mind(name, self._open_journal, self.folder, lambda text: self.masker().data(text))
+            self._minds[name] = self._new_mind(name)
         return self._minds[name]
 
     def _default(self) -> str:

@@ -1,15 +1,19 @@
 """What a front end hands to a chat, and how the chat talks back."""
 
 import concurrent.futures
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from ..job import Job
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..workspace.evidence import Evidence
 from .typed import OutputType
+
+if TYPE_CHECKING:
+    from ..errand import Errand
 
 Decision = Literal["allow", "always", "deny"]
 
@@ -30,6 +34,17 @@ class Question:
         with suppress(concurrent.futures.InvalidStateError):
             self.decision.set_result(decision)
 
+    def put_to(self, approve: "Approve") -> None:
+        """Only True allows: a coroutine or the word "no" is truthy too."""
+        answer = None
+        try:
+            answer = approve(self)
+        finally:
+            self.answer("allow" if answer is True else "deny")
+
+
+Approve = Callable[[Question], Any]
+
 
 class Audience(Protocol):
     """Whoever waits for a request. These are called on the background loop, and must not block."""
@@ -47,6 +62,9 @@ class Audience(Protocol):
     def run(self, job: Job[Any]) -> None:
         """Have the waiting thread run a job."""
 
+    def sequel(self, *, text: bool = True) -> "Errand":
+        """An audience in the same place, for what follows when this request is over."""
+
 
 @dataclass
 class Request:
@@ -58,9 +76,13 @@ class Request:
     dry_run: bool = False
     fresh: bool = False
     pin: bool = False
+    settles: bool = False  # the process will not stay, so it waits for the background work too
     options: Json = field(default_factory=dict)  # the cell's, as typed, for an export
     images: list[Json] = field(default_factory=list)  # each {"mime": …, "data": base64}
     message: str = ""  # the panel's id for it
+    work: str = ""  # the id of the background work that makes it
+    context: list[str] = field(default_factory=list)  # what else the model is to know
+    background: Callable[[Turn], None] | None = None  # for `--background`: called with the turn once it is done
 
     # From the replayer, when it has no recording that holds.
     slot: str = ""

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from ..acp.session import EngineSession, Outcome
 from ..errors import DiploidError, EngineError, EngineTimeout, OutputError
 from ..journal.turn import Turn
+from ..plugins.base import Answer, Rewrite
 from ..rpc import Json
 from ..tools.tool import Result
-from .approval import by_policy
+from .approval import by_guards, by_policy
 from .briefing import Briefing
 from .calls import call_tool, record_step
+from .interception import intercept
 from .notices import notices
 from .prompt import compose
 from .recorder import Recorder
@@ -32,7 +34,7 @@ _CANCEL_GRACE = 3
 
 class RunningTurn:
     def __init__(self, chat: "Chat", request: Request, target: Target, audience: Audience) -> None:
-        self.chat, self._request, self._target, self._audience = chat, request, target, audience
+        self.chat, self._request, self._target, self.audience = chat, request, target, audience
         self.finished = asyncio.Event()
         self.one_call_at_a_time = asyncio.Lock()
         self._watch = Watch(chat.settings, target.engine.name)
@@ -52,12 +54,18 @@ class RunningTurn:
             "options": request.options,
             "images": not request.message and request.images,  # else they are in its `queued` event
             "message": request.message,
+            "work": request.work,
         }
         chat.journal.append({"type": "prompt", **prompt, **{name: value for name, value in origin.items() if value}})
         self.turn = state.turns[number]
         self.turn.is_current, self.turn.remarks = True, [f"asked again: {request.reason}"] * bool(request.reason)
         self._recorder = Recorder(chat.journal, self.turn, masker, audience)
         audience.begin(self.turn)
+
+    @property
+    def is_waiting(self) -> bool:
+        """For a person, or for one of our tools."""
+        return self._watch.is_waiting
 
     def stop(self) -> None:
         self._watch.stop()
@@ -67,7 +75,7 @@ class RunningTurn:
         end: Json = {"type": "end", "stop_reason": "error"}
         try:
             self._recorder.write()
-            if outcome := await self._supervise(asyncio.ensure_future(self._converse())):
+            if outcome := await self._supervise(asyncio.ensure_future(self._answer())):
                 self.chat.engines.succeeded(engine)
                 end |= self._ending(outcome)
             else:
@@ -124,9 +132,9 @@ class RunningTurn:
     async def approve(self, call: Json, *, asks: bool) -> str:
         if self._watch.stopped:
             return "cancel"
-        if not (ruling := by_policy(call, self.chat.settings, asks=asks)):
+        if not (ruling := await by_guards(call, self.chat.plugins) or by_policy(call, self.chat.settings, asks=asks)):
             self._recorder.write_quietly()  # the wait may be long
-            asking = asyncio.ensure_future(self.chat.approver.by_person(call, self._audience))
+            asking = asyncio.ensure_future(self.chat.approver.by_person(call, self.audience))
             await self._watch.off_the_clock(asking)
             if not asking.done() or asking.cancelled():
                 return "cancel"
@@ -136,11 +144,26 @@ class RunningTurn:
         self.record({"type": "tool", "id": call["id"], "approval": words, **status})
         return decision
 
+    async def _answer(self) -> Outcome:
+        """By a plugin, or else by the engine."""
+        chat, request = self.chat, self._request
+        name, verdict = await intercept(chat, request, self.audience)
+        if isinstance(verdict, Rewrite):
+            self.record({"type": "attached", "text": f"{name} has rewritten the message as: {verdict.text}"})
+            self.briefing = Briefing(chat, replace(request, text=verdict.text), self._target, chat.masker())
+        if not isinstance(verdict, Answer):
+            return await self._converse()
+        self.record({"type": "sent", "engine": name, "link": ""})
+        self.record({"type": "text", "text": str(verdict.text)})
+        if output := request.output:
+            self._problem = await self.runner.do(lambda: self._read_value(output))
+        return Outcome("end_turn", {}, None)
+
     async def _converse(self) -> Outcome:
         chat, engine, briefing, evidence = self.chat, self._target.engine, self.briefing, self.runner.evidence
         if "@" in self._request.text:
             await self.runner.do(briefing.attach_mentions, anywhere=not briefing.mentions_variables)
-        for notice in chat.unheard(notices(engine, chat.settings, chat.journal)):
+        for notice in (*chat.unheard(notices(engine, chat)), *chat.plugins.take_notices()):
             self.notice(notice)
         for notice in briefing.attached.notices:
             self.record({"type": "attached", "text": notice})
@@ -198,7 +221,8 @@ class RunningTurn:
         return ""
 
     def _ending(self, outcome: Outcome) -> Json:
-        assert self._live
+        if not self._live:
+            return {"stop_reason": outcome.stop_reason}
         forgotten = outcome.stop_reason == "cancelled" and self._live.connection.traits.forgets_cancelled
         remembered = not forgotten and not self.briefing.withheld_history
         ending: Json = {"stop_reason": outcome.stop_reason, "remembered": remembered}

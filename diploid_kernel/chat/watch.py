@@ -23,6 +23,10 @@ class Watch:
     def stopped(self) -> bool:
         return self._stopping.done()
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waits)
+
     def stop(self) -> None:
         if not self.stopped:
             self._stopping.set_result(None)

@@ -35,7 +35,12 @@ class Identity:
         return self.folder
 
     def persona(self) -> Persona:
-        return read_persona(self.source)
+        return read_persona(self.source, self.folder)
+
+    @property
+    def patch(self) -> Path:
+        """Where approved lessons go. A persona's folder elsewhere is never written to."""
+        return Path(listing(self.folder).get("soul.patch.md") or self.folder / "SOUL.patch.md")
 
     @property
     def has_persona(self) -> bool:
@@ -57,6 +62,23 @@ class Identity:
         if self.folder.name != self.name and not os.path.exists(self._card):
             with suppress(OSError):  # a full disk is the journal's to report
                 write_private(Path(self._card), json.dumps({"name": self.name}).encode())
+
+
+class Understudy(Identity):
+    """It has another's persona, or none, and a folder that never exists."""
+
+    def __init__(self, name: str, persona: str = "") -> None:
+        super().__init__(name)
+        self.folder, self._persona = home() / "nowhere" / "nobody", Persona(persona)
+
+    @property
+    def source(self) -> Path:
+        return self.folder
+
+    def persona(self) -> Persona:
+        return self._persona
+
+    def register(self) -> None: ...
 
 
 def identity_names() -> list[str]:

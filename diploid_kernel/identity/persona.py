@@ -24,10 +24,13 @@ class Persona:
     verbs: Mappings = ()  # intent → command, likewise
 
 
-def read_persona(folder: Path) -> Persona:
+def read_persona(folder: Path, own: Path | None = None) -> Persona:
+    """`own` is the identity's folder, which may hold a patch to a persona that lives elsewhere."""
     files, beside = listing(folder), listing(os.path.dirname(folder))
     shared = listing(beside[SHARED]) if SHARED in beside else {}
     soul, patch = read_text(files.get("soul.md")), read_text(files.get("soul.patch.md"))
+    if own and own != folder:
+        patch = f"{patch}\n{read_text(listing(own).get('soul.patch.md'))}"
     headings = {section.title: section.body for section in sections(soul) if section.level == 1}
     baseline = read_text(beside.get("baseline.md")) if headings.keys() & {"name", "mission"} else ""
     lessons = "\n".join(section.body for section in sections(patch) if section.title == "lessons learned")

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from ..rpc import Json
 from .gauge import Calibration, Gauge
+from .spending import Spending
 from .turn import Summary, Turn
+from .work import Work
 
 
 @dataclass
@@ -35,6 +37,8 @@ class Session:
     head: Turn | None = None
     links: dict[str, Link] = field(default_factory=dict)
     retired: dict[str, str] = field(default_factory=dict)  # a link that was given up → how the next one is made
+    plugins: Json = field(default_factory=dict)  # their states, each replaced and never changed in place
+    opening: Json = field(default_factory=dict)  # their states before its first turn
 
     def turns(self) -> list[Turn]:
         return list(lineage(self.head))[::-1]
@@ -55,6 +59,10 @@ class ChatState:
         self.slots: dict[str, Turn] = {}  # each slot's newest turn
         self.recordings: dict[str, Turn] = {}
         self.queue: dict[str, Json] = {}  # messages that have been accepted, and are no turn yet
+        self.work: dict[str, Work] = {}
+        self.unsettled: dict[str, Work] = {}  # open, or with a result that the agent has not had
+        self.applied: set[str] = set()  # the recordings of commands that must change this chat only once
+        self.spent_on_turns = self.spent_on_work = Spending()
         self.last_turn = 0
         self.choices: dict[str, Json] = {}
         self.connections: defaultdict[str, list[float]] = defaultdict(list)  # how → seconds, each time
@@ -74,7 +82,9 @@ class ChatState:
         match event["type"]:
             case "session":
                 base = self.turns.get(event.get("base", 0))
-                self.session = Session(event["session"], event.get("line") or event["session"], base, base)
+                plugins = self._plugins_for(base, is_rewind="line" in event)
+                line = event.get("line") or event["session"]
+                self.session = Session(event["session"], line, base, base, plugins=plugins, opening=plugins)
                 self.sessions[self.session.number] = self.session
             case "resume":
                 self.session = self.sessions[event["session"]]
@@ -91,6 +101,12 @@ class ChatState:
                 self.summaries.append(event)
             case "prompt":
                 self._begin(event)
+            case "plugin":
+                self._change_plugin(event)
+            case "applied":
+                self.applied.add(event["id"])
+            case "work":
+                self._advance_work(event)
             case "queued":
                 self.queue[event["id"]] = event
             case "unqueued":
@@ -111,6 +127,10 @@ class ChatState:
             return session.links.get(key)
         return self.sessions[session.base.session].links.get(key)
 
+    def spent(self, running: Turn | None) -> Spending:
+        unended = Spending.of(running) if running and running.stop_reason is None else Spending()
+        return self.spent_on_turns + self.spent_on_work + unended
+
     def return_to(self, number: int) -> None:
         """Make the newest session of that one's line current. The next prompt's event records it."""
         if (line := self.sessions[number].line) != self.session.line:
@@ -122,9 +142,36 @@ class ChatState:
         turn = Turn(event["turn"], number, event["text"], event["at"], session.head, events=(self.events, self.events))
         turn.slot, turn.options, turn.adopted = event.get("slot", ""), event.get("options", {}), "adopted" in event
         turn.images = self.queue.pop(event.get("message", ""), event).get("images", [])
+        turn.work, turn.plugins = event.get("work", ""), session.plugins
         session.head = self.turns[turn.number] = turn
         if turn.slot:
             self.slots[turn.slot] = turn
+
+    def _plugins_for(self, base: Turn | None, *, is_rewind: bool) -> Json:
+        """A new session goes on with the states as they are, and a branch with those of its base."""
+        if base is self.session.head or not (base or is_rewind):
+            return self.session.plugins
+        return base.plugins if base else self.session.opening
+
+    def _change_plugin(self, event: Json) -> None:
+        name, session, changed, gone = event["name"], self.sessions[event["session"]], event["changed"], event["gone"]
+        kept = {key: value for key, value in session.plugins.get(name, {}).items() if key not in gone}
+        session.plugins = {**session.plugins, name: kept | changed}
+        if not session.head:
+            session.opening = session.plugins
+        elif session.head is not session.base:
+            session.head.plugins = session.plugins
+        if turn := self.turns.get(event.get("turn", 0)):
+            earlier = turn.plugin_changes.get(name, {"changed": {}, "gone": []})
+            kept = {key: value for key, value in earlier["changed"].items() if key not in gone}
+            turn.plugin_changes[name] = {"changed": kept | changed, "gone": [*earlier["gone"], *gone]}
+
+    def _advance_work(self, event: Json) -> None:
+        work = self.unsettled[event["id"]] = self.work.setdefault(event["id"], Work(event["id"]))
+        work.apply(event)
+        self.spent_on_work += work.spent if "tokens" in event else Spending()
+        if work.told and not work.is_open:
+            del self.unsettled[work.id]
 
     def _link(self, event: Json) -> None:
         self.connections[event["how"]].append(event["seconds"])
@@ -142,6 +189,8 @@ class ChatState:
     def _advance(self, turn: Turn, event: Json) -> None:
         turn.apply(event)
         turn.events = turn.events[0], self.events
+        if event["type"] == "end" and not turn.adopted:
+            self.spent_on_turns += Spending.of(turn)
         if (link := self.sessions[turn.session].links.get(turn.link)) is None:
             return
         if event["type"] == "sent":

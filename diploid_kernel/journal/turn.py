@@ -115,6 +115,9 @@ class Turn:
     slot: str = ""  # which request of which cell
     options: Json = field(default_factory=dict)
     images: list[Json] = field(default_factory=list)  # that came with the prompt, each {"mime": …, "data": base64}
+    work: str = ""  # the id of the background work that started it
+    plugins: Json = field(default_factory=dict, repr=False)  # their states, as a branch from here starts with them
+    plugin_changes: Json = field(default_factory=dict)  # by plugin: the keys that it `changed`, and those `gone`
     kept_in: str = ""  # the cell that a turn of the panel has become
     memories: list[Json] = field(default_factory=list)  # each {"id": …}, with its "text" only in this process
     evidence: Json = field(default_factory=dict)

@@ -30,23 +30,6 @@ class NoFile(JournalFile):
     def close(self) -> None: ...
 
 
-class Understudy(Identity):
-    """It has another's persona, and a folder that never exists."""
-
-    def __init__(self, name: str, persona: str) -> None:
-        super().__init__(name)
-        self.folder, self._persona = home() / "nowhere" / "nobody", Persona(persona)
-
-    @property
-    def source(self) -> Path:
-        return self.folder
-
-    def persona(self) -> Persona:
-        return self._persona
-
-    def register(self) -> None: ...
-
-
 class LiteralBriefing(Briefing):
     """A row is made from data, in which `@.env` must not attach a file, nor `/logout` be the agent's command."""
 

@@ -12,9 +12,10 @@ from ..chat.request import Audience, Request
 from ..chat.turn import RunningTurn
 from ..chat.typed import OutputType
 from ..errors import EngineError, EngineExited, EngineTimeout, LoginRequired
+from ..identity.identity import Understudy
 from ..journal.journal import Journal
 from ..loop import within
-from .blank import LiteralBriefing, NoFile, Understudy
+from .blank import LiteralBriefing, NoFile
 from .brief import Brief
 from .row import STOPPED, Row
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
@@ -40,6 +41,12 @@ def _mask(text: str) -> str:
     return current_masker().data(text)
 
 
+def _change(old: Record | None, new: Record) -> str:
+    if new.promoted != bool(old and old.promoted):
+        return "promoted" if new.promoted else "demoted"
+    return "edited" if old else "retained"
+
+
 class Memory:
     def __init__(
         self,
@@ -52,6 +59,7 @@ class Memory:
         self._folder, self._project, self._mask = Path(folder).absolute(), project_name(project), mask
         self._lock = threading.RLock()
         self._writes = 0
+        self.watchers: list[Callable[[str, str], object]] = []  # each gets what has changed, and the id
         self._promoted: tuple[str, list[Record]] = "", []
 
         home, name = self._folder / "memory", xxh3_64_hexdigest(self._project.encode())
@@ -190,6 +198,7 @@ class Memory:
                 documents |= {record.id, *(turn_document(self._folder.name, *turn) for turn in turns)}
                 self._spool.erase(documents, texts)
             self._erase(record.id)
+            self._announce([("forgotten", record.id)])
         return Found(journals, self._hindsight.finish_forgetting() if self._hindsight else "")
 
     def note_turn(self, chat: str, session: int, turn: int, prompt: str, final_segment: str) -> None:
@@ -243,7 +252,9 @@ class Memory:
 
     def _write(self, *records: Record) -> None:
         with self._exclusively():
+            changes = [(_change(self._find(each.id), each), each.id) for each in records] if self.watchers else []
             self._store.append(*records)
+            self._announce(changes)
             if self._hindsight:
                 for record in records:
                     self._hindsight.retain(record)
@@ -251,6 +262,10 @@ class Memory:
             if self._writes % _INDEX_EVERY == 0:
                 with suppress(MemoryStoreError):  # the record is safe, and the next search reports this
                     len(self)
+
+    def _announce(self, changes: list[tuple[str, str]]) -> None:
+        for change, watcher in product(changes, self.watchers):
+            watcher(*change)
 
     def _erase(self, id: str) -> None:
         """The record's lines go last but for this index, so that a forget cut short can be asked for again."""

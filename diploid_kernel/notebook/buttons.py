@@ -23,7 +23,7 @@ class ApprovalButtons:
     def __init__(self, kernel: Any, question: Question) -> None:
         import ipywidgets as widgets
 
-        self._kernel, self._question = kernel, question
+        self._question = question
         choices: list[tuple[str, Decision, str, str]] = [
             ("Allow", "allow", "primary", "Allow this once"),
             ("Always allow", "always", "", f"Allow {question.always} until the kernel restarts"),
@@ -44,7 +44,6 @@ class ApprovalButtons:
 
     def poll(self) -> bool:
         """Whether the question has been answered or withdrawn."""
-        tap.deliver(self._kernel)
         return self._question.decision.done()
 
     def close(self) -> None:

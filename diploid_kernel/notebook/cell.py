@@ -3,6 +3,7 @@
 import html
 import sys
 import time
+from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.page import page
@@ -10,6 +11,7 @@ from IPython.core.page import page
 from ..chat.report import Report
 from ..chat.request import Question
 from ..job import interrupts_deferred
+from ..loop import background_loop
 from ..replay.store import MIME
 from ..rpc import Json
 from ..views.markdown import quiet, report_markdown, turn_blocks
@@ -17,8 +19,9 @@ from ..views.pages import closing_bundle, paginate
 from ..views.plain import report_text
 from ..views.terminal import ask_by_input
 from ..views.view import View
-from . import host, questions
+from . import host, questions, tap
 from .buttons import ApprovalButtons
+from .live import MIME as LIVE
 from .live import live_bundle
 from .memories import MemoriesInUse
 from .outputs import Outputs
@@ -28,19 +31,24 @@ _SLOWDOWN = 100_000  # characters of reply that add a second between updates
 
 
 class CellView(View):
-    def __init__(self, shell: InteractiveShell, *, text: bool) -> None:
+    def __init__(self, shell: InteractiveShell, *, text: bool, before: "CellView | None" = None) -> None:
         """Without `text` it shows only what the agent does; the caller gets what it says."""
         super().__init__()
         self._shell, self._kernel, self._text = shell, host.kernel_of(shell), text
-        self._outputs = Outputs(shell)
-        self.can_ask = bool(host.request(shell).get("content", {}).get("allow_stdin"))
-        self._is_console = self.can_ask and not host.cell_id(shell)
+        self._place: tuple[Json, Any] = before._place if before else (host.request(shell), shell.display_pub)
+        self._outputs = Outputs(shell, *self._place)
+        self.can_ask = bool(self._place[0].get("content", {}).get("allow_stdin"))
+        self._is_console: bool = before._is_console if before else self.can_ask and not host.cell_id(shell)
+        self.can_ask &= not (before and self._is_console)  # reading the keyboard would hold up the loop
         self._buttons: ApprovalButtons | None = None
         self._memories: MemoriesInUse | None = None
         self._pages: list[Json] = []
         self._unshown = 0
         self._drawn = time.monotonic()
         self._next_draw = self._drawn + _FASTEST / 2
+
+    def sequel(self, *, text: bool) -> View:
+        return CellView(self._shell, text=text, before=self)
 
     def show(self, event: Json) -> None:
         super().show(event)
@@ -60,6 +68,8 @@ class CellView(View):
                 previous.close()
 
     def tick(self) -> None:
+        if questions.waiting:  # perhaps in another cell, whose work this one waits for
+            tap.deliver(self._kernel)
         if self._buttons or time.monotonic() >= self._next_draw:
             self._update()
 
@@ -80,23 +90,35 @@ class CellView(View):
     @interrupts_deferred()
     def finish(self, report: Report | None) -> None:
         self._redraw_pages()
-        bundles = list(self._pages)
-        is_live = self._text and self.can_ask and not self._is_console
-        live = live_bundle(report, self._shell) if report and is_live else {}
-        if report and report.unsaved and not live:
-            self._page(report_text(Report(*report.unsaved)))
+        bundles, was_final = list(self._pages), not report or report.is_final
         if self._text and report:
-            bundles = [{"text/markdown": report_markdown(report), "text/plain": report_text(report), **live}]
-            bundles[0] |= {MIME: report.recording} if report.recording else {}
+            bundles = self._report(report)
         elif self._text and self.turn:
             bundles.append(closing_bundle(self.turn, self.turn.recording, whole_text=self._is_console))
+        if report and report.unsaved and not (bundles and LIVE in bundles[0]):
+            self._page(report_text(Report(*report.unsaved)))
         if self._is_console and bundles:  # it shows no updates, so the last output has to be a new one
             bundles[-1:-1] = [{}] * (len(self._outputs.shown) - len(bundles) + 1)
         self._outputs.set(bundles, final=True)
+        if report and not was_final and self._text and not self._is_console:
+            background_loop().call_soon_threadsafe(self._follow, report)
         if self._memories:
             self._memories.close()
         if self._buttons:
             self._buttons.close()
+        self._memories = self._buttons = None
+
+    def _report(self, report: Report) -> list[Json]:
+        live = live_bundle(report, self._shell) if self.can_ask and not self._is_console else {}
+        bundle = {"text/markdown": report_markdown(report), "text/plain": report_text(report), **live}
+        return [bundle | ({MIME: report.recording} if report.recording else {})] * bool(report.blocks)
+
+    def _follow(self, report: Report) -> None:
+        def redraw() -> None:
+            self._outputs.set(self._report(report))
+
+        report.listeners.append(redraw)
+        redraw()
 
     def _page(self, text: str) -> None:
         bundle = {"text/plain": text}

@@ -54,6 +54,7 @@ class DiploidMagics(Magics):
             --as TYPE        with -o: bind a validated value of this type instead
             --fresh          ask the agent, even if there is a recording
             --pin            keep the recording, even if its inputs have changed
+            --background     leave the notebook free; the reply arrives in this cell
             --dry-run        show the whole prompt, and send nothing
             --chat NAME      speak in a named chat, not the notebook's own
             --engine ENGINE  ask this engine, for this cell only

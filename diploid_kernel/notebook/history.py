@@ -1,6 +1,9 @@
 """Remembers this kernel's cells and their errors. Loaded with the extension, so it imports nothing more."""
 
+import math
 import re
+import time
+from collections.abc import Callable
 from functools import cache
 
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
@@ -17,9 +20,15 @@ class History:
         self.last_error: tuple[str, str] | None = None  # the code and traceback of the cell before, if it failed
         self.latest_run: dict[str, int] = {}  # by cell id
         self.superseded: set[int] = set()  # runs of a cell that has run again since
+        self.last_ended = 0.0  # infinite while a cell runs
+        self.on_error: Callable[[str], object] = lambda traceback: None
         self.note(shell.last_execution_result)
 
+    def note_start(self, info: object) -> None:
+        self.last_ended = math.inf
+
     def note(self, result: ExecutionResult | None) -> None:
+        self.last_ended = time.time()
         if result is None:
             return
         number = result.execution_count or 0
@@ -35,10 +44,12 @@ class History:
 
             self.errors[number] = format_error(error)
             self.last_error = code, self.errors[number]
+            self.on_error(self.errors[number])
 
 
 @cache
 def history_of(shell: InteractiveShell) -> History:
     history = History(shell)
+    shell.events.register("pre_run_cell", history.note_start)
     shell.events.register("post_run_cell", history.note)
     return history

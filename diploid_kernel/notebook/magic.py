@@ -8,13 +8,16 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from ..agent import close_with
 from ..chat.chat import Chat
-from ..chat.commands import is_command
+from ..chat.commands import is_command, is_one_command
 from ..chat.commands.info import agent_commands
 from ..chat.commands.table import COMMANDS
+from ..chat.interception import CellErrors
+from ..chat.report import Report
 from ..chat.request import Request
 from ..chat.typed import OutputType
 from ..exchange import Exchange
 from ..journal.journal import Journal, journal_path
+from ..journal.turn import Turn
 from ..loop import submit
 from ..masking import current_masker
 from ..replay.replayer import Replayer
@@ -23,6 +26,7 @@ from ..views.terminal import TerminalView
 from ..workspace.mentions import completions
 from . import host
 from .finder import ChatFinder
+from .history import history_of
 from .options import FLAGS, parse_options, read_type
 from .places import NotebookPlaces
 from .workspace import ShellWorkspace
@@ -41,6 +45,7 @@ class AgentMagic:
         self._chats: dict[str | None, Chat] = {}
         self._panel: Panel | None = None
         self.chat(None)  # whose /config settings the named chats share
+        history_of(shell).on_error = self._on_error
 
     @property
     def replayer(self) -> Replayer:
@@ -55,20 +60,27 @@ class AgentMagic:
 
     def line(self, line: str) -> Reply:
         text = line.strip() or "/help"
-        return self._run(Request(text, is_command(text)), None)
+        return Reply.of(self._run(Request(text, is_command(text)), None))
 
     def cell(self, line: str, body: str) -> None:
         options = parse_options(line)
         prompt = body.removesuffix("\n")  # IPython ends every cell with one
-        is_one_command = is_command(prompt) and "\n" not in prompt.strip()
         output = OutputType(read_type(options.type, self._shell.user_ns)) if options.type else None
-        request = Request(prompt, is_one_command, options.engine, options.model, output, options.dry_run)
+        request = Request(prompt, is_one_command(prompt), options.engine, options.model, output, options.dry_run)
         request.fresh, request.pin = options.fresh, options.pin
         if kept := line.replace("--fresh", "").strip():
             request.options = {"line": current_masker().text(kept)}
-        reply = self._run(request, options.chat)
-        if options.name and not options.dry_run:
-            self._shell.user_ns[options.name] = reply.value if output else reply
+
+        def bind(result: Turn | Report) -> None:
+            if options.name and not options.dry_run:
+                self._shell.user_ns[options.name] = Reply.of(result).value if output else Reply.of(result)
+
+        # A batch run has no cell ids, and would end before the reply had come.
+        request.background = bind if options.background and host.cell_id(self._shell) else None
+        if request.background and not request.is_command and not options.dry_run:
+            self._shell.user_ns.pop(options.name, None)  # an older reply must not pass for this one
+        if isinstance(result := self._run(request, options.chat), Turn) or request.is_command:
+            bind(result)
 
     def mentionable(self, typed: str) -> Iterable[str]:
         return completions(typed, self._workspace, self._notebook.folder)
@@ -80,7 +92,7 @@ class AgentMagic:
             takes_value = COMMANDS.get(before[-1].removeprefix("--")) if before else None
             return takes_value.complete(chat) if takes_value else FLAGS
         if not before:
-            return (f"/{name}" for name in sorted({*COMMANDS, *agent_commands(chat)}))
+            return (f"/{name}" for name in sorted({*COMMANDS, *chat.plugins.commands(), *agent_commands(chat)}))
         command = COMMANDS.get(before[0][1:]) if len(before) == 1 and before[0].startswith("/") else None
         return command.complete(chat) if command else ()
 
@@ -99,12 +111,18 @@ class AgentMagic:
         for chat in self._chats.values():
             submit(chat.close()).result()
 
-    def _run(self, request: Request, chat_name: str | None) -> Reply:
+    def _on_error(self, traceback: str) -> None:
+        if (chat := self.chat(None)).plugins.has("on_cell_error"):
+            view = host.cell_view() or TerminalView(sys.stdout, sys.stdout)
+            Exchange(chat, Request(traceback), view, None, CellErrors(chat)).wait()
+
+    def _run(self, request: Request, chat_name: str | None) -> Turn | Report:
         self.finder.saw(host.cell_id(self._shell))
         view = host.cell_view() or TerminalView(sys.stdout, sys.stdout)
         self._places.enter()
+        request.settles = not host.cell_id(self._shell)
         try:
-            return Reply.of(Exchange(self.chat(chat_name), request, view, None, self._replayers[chat_name]).wait())
+            return Exchange(self.chat(chat_name), request, view, None, self._replayers[chat_name]).wait()
         finally:
             if self._panel:
                 self._panel.refresh()

@@ -3,6 +3,7 @@
 import os
 import sys
 from itertools import zip_longest
+from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -13,13 +14,13 @@ _BLANK = {"text/plain": ""}
 
 
 class Outputs:
-    """Always speaks to the cell that was running when it was made, whichever runs now."""
+    """Always speaks to the cell that made the request, whichever runs now."""
 
-    def __init__(self, shell: InteractiveShell) -> None:
-        self._publisher = shell.display_pub
+    def __init__(self, shell: InteractiveShell, request: Json, publisher: Any) -> None:
+        self._publisher = publisher
         self._stdout = sys.stdout
         self._kernel = host.kernel_of(shell)
-        self._request = host.request(shell)
+        self._request = request
         self._prefix = os.urandom(8).hex()
         self.shown: list[Json] = []
 

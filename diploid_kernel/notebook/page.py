@@ -34,6 +34,7 @@ class Page:
     def greeted(self, greeting: dict[str, Any]) -> None:
         if not self.has_greeted:
             tap.listen_to_control(self._kernel, self._receive)
+            questions.watchers.append(lambda: self.send({"asking": bool(questions.waiting)}))
         self.is_there = self.has_greeted = True
         path = Path(greeting["root"]).expanduser() / greeting["path"]
         # A kernel on another machine has other folders.

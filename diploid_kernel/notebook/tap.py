@@ -22,7 +22,8 @@ _widgets: dict[str, Listener] = {}
 def listen(kernel: Any, comm_id: str, listener: Listener) -> None:
     """The listener gets the content of each custom message, on any thread."""
     _widgets[comm_id] = listener
-    _tap_shell(kernel)
+    if _has_own_thread(kernel):
+        _tap_shell(kernel)
 
 
 def forget(comm_id: str) -> None:
@@ -32,6 +33,7 @@ def forget(comm_id: str) -> None:
 def deliver(kernel: Any) -> None:
     """ipykernel 6 reads its shell channel on the main thread, so whoever blocks that thread must read it."""
     if not _has_own_thread(kernel) and threading.current_thread() is threading.main_thread():
+        _tap_shell(kernel)
         kernel.shell_stream.flush(zmq.POLLIN)
 
 

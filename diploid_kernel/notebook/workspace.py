@@ -1,6 +1,7 @@
 """The workspace of an IPython shell: magics, rich output, and cells to read."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import InteractiveShell
 from jupyter_client.jsonutil import json_default
 
+from ..lane import Lane
 from ..rpc import Json
 from ..tools.tool import Tool
 from ..workspace.capture import Capture, replaced
@@ -17,7 +19,8 @@ from ..workspace.workspace import Workspace
 from .cells import CellReader
 from .editing import editor_of
 from .history import history_of
-from .host import notebook_of
+from .host import kernel_of, notebook_of
+from .main_thread import MainThread
 
 
 class ShellWorkspace(Workspace):
@@ -29,6 +32,12 @@ class ShellWorkspace(Workspace):
 
     def tools(self) -> list[Tool]:
         return [*super().tools(), self._cells.tool(), *editor_of(self._shell).tools()]
+
+    def lane(self, chat: object) -> Lane:
+        return MainThread(chat, kernel) if (kernel := kernel_of(self._shell)) else Lane(chat)
+
+    def last_active(self) -> float:
+        return min(self._history.last_ended, time.time())
 
     def last_error(self) -> str:
         return "\n\n".join(self._history.last_error or ())

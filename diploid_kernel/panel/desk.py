@@ -10,14 +10,13 @@ from ..chat.chat import Chat
 from ..chat.commands.engines import attach
 from ..chat.commands.table import Call
 from ..chat.report import Report
-from ..chat.request import Request
+from ..chat.request import Question, Request
+from ..errand import Errand
 from ..errors import LoginRequired, UsageError
-from ..journal.turn import Turn
+from ..notebook import questions
 from ..rpc import Json
 from ..views.view import View
 from ..wording import clip
-from .errand import Errand
-from .main_thread import MainThread
 from .state import open_questions, problem
 
 T = TypeVar("T")
@@ -25,10 +24,30 @@ T = TypeVar("T")
 _QUOTE_LIMIT = 8000
 
 
+class _PanelView(View):
+    """All else reaches the panel through the journal, as a cell's turn does."""
+
+    can_ask = True  # if the page is closed, the question waits until it is back
+
+    def __init__(self, chat: Chat, show_status: Callable[[Json], None]) -> None:
+        super().__init__()
+        self._chat, self._show_status = chat, show_status
+
+    def show(self, event: Json) -> None:
+        running = self._chat.running
+        if event["type"] == "status" and (running.turn if running else None) is self.turn:
+            self._show_status(event)
+
+    def ask(self, question: Question) -> None:
+        questions.post(question)
+
+    def sequel(self, *, text: bool) -> View:
+        return _PanelView(self._chat, self._show_status)
+
+
 class Desk:
-    def __init__(self, chat: Chat, kernel: Any, changed: Callable[[], None], began: Callable[[Turn], None]) -> None:
-        self._chat, self._changed, self._began = chat, changed, began
-        self._main = MainThread(chat, kernel, self.stop)
+    def __init__(self, chat: Chat, changed: Callable[[], None]) -> None:
+        self._chat, self._changed = chat, changed
         self._view = View()
         self._prompts: dict[str, tuple[Request, asyncio.Task[None]]] = {}  # by message id, unmasked
         self._commands: set[asyncio.Task[Any]] = set()
@@ -39,16 +58,13 @@ class Desk:
     def activity(self) -> Json:
         is_starting = self._starting and not self._starting.done()
         is_busy = bool(self._chat.running or self._prompts or self._commands)
-        questions, status = open_questions(), self._view.status if is_busy or is_starting else ""
-        if questions:
-            status = "waiting for your answer"
-        elif self._main.keeps_us_waiting:
-            status = "waiting for the running cell to finish"
+        asked = open_questions()
+        status = "waiting for your answer" if asked else self._view.status if is_busy or is_starting else ""
         queue = [
             {"id": key, "text": clip(each["text"], 500), "images": len(each["images"]), "due": key in self._prompts}
             for key, each in self._chat.journal.state.queue.items()
         ]
-        shown = {"questions": questions, "queue": queue, "problem": self.problem, "sheet": self.sheet}
+        shown = {"questions": asked, "queue": queue, "problem": self.problem, "sheet": self.sheet}
         return {"busy": is_busy, "status": status, **shown}
 
     def note(self, event: Json) -> None:
@@ -140,16 +156,16 @@ class Desk:
             self._prompts.pop(request.message, None)
 
     async def _errand(self, work: Callable[[Errand], Awaitable[T]]) -> T:
-        def show_status(event: Json) -> None:
-            if not self._chat.running or self._chat.running.turn is errand.turn:
-                self._view.show(event)
-
-        errand = Errand(self._main, show_status, self._began)
+        errand = Errand(self._chat, _PanelView(self._chat, self._show_status))
+        errand.on_interrupt = self.stop
         try:
             return await work(errand)
         finally:
-            errand.close()
+            errand.finish()
             self._changed()
+
+    def _show_status(self, event: Json) -> None:
+        self._view.show(event)
 
     def _queued(self, key: str) -> Json:
         if not (message := self._chat.journal.state.queue.get(key)):

@@ -72,7 +72,7 @@ class Feed:
         state, shown = self._chat.journal.state, self._newest
         head, old = state.session.head, shown.turn if shown else None
         changes = [{"number": number, "parts": [], "facts": facts(state.turns[number])} for number in self._kept]
-        changes += filter(None, [shown and shown.news()])
+        changes += filter(None, [shown.news() if shown else None])
         self._kept.clear()
         if head is old:
             return {"changes": changes}

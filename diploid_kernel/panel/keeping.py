@@ -27,8 +27,9 @@ class Keeper:
         self._ipython: Any = shell.history_manager
         self._had_run: dict[int, tuple[int, int]] = {}  # by turn: how many cell ids and inputs were known
 
-    def began(self, turn: Turn) -> None:
-        self._had_run[turn.number] = len(self._history.latest_run), len(self._ipython.input_hist_raw)
+    def note(self, event: Json) -> None:
+        if event["type"] == "prompt":
+            self._had_run[event["turn"]] = len(self._history.latest_run), len(self._ipython.input_hist_raw)
 
     async def keep(self, turn: Turn, page: str) -> str:
         """The cell goes below those that ran before the turn, so that Run All repeats what happened."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from ..chat.commands import is_command
+from ..chat.commands import is_one_command
 from ..chat.commands.info import agent_commands
 from ..chat.commands.table import COMMANDS
 from ..chat.request import Decision
@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..journal.journal import Journal
 from ..journal.turn import Turn
 from ..loop import background_loop
-from ..notebook import host, questions
+from ..notebook import questions
 from ..notebook.completion import complete
 from ..notebook.editing import editor_of
 from ..rpc import Json
@@ -36,11 +36,12 @@ class Panel:
     def __init__(self, shell: InteractiveShell, magic: "AgentMagic") -> None:
         self._shell, self._magic, self._chat = shell, magic, magic.chat(None)
         self._keeper = Keeper(shell, magic.replayer)
-        self._desk = Desk(self._chat, host.kernel_of(shell), self._changed, self._keeper.began)
+        self._desk = Desk(self._chat, self._changed)
         self._feed = Feed(self._chat, self._desk.activity, partial(setup, self._chat))
         self._watched: Journal | None = None
         self._calls: set[asyncio.Task[None]] = set()
         self._chat.on_reopen.append(self._watch)
+        self._chat.boards.watchers.append(self._changed)
         questions.watchers.append(self.refresh)
 
     def refresh(self) -> None:
@@ -64,6 +65,7 @@ class Panel:
 
     async def on_open(self, route: Route) -> Json:
         self._chat.refresh_settings(leniently=True)
+        self._chat.plugins.refresh()
         self._watch()
         self._desk.start_engine()
         return self._feed.snapshot(route)
@@ -72,7 +74,7 @@ class Panel:
         return page(self._turn(before).parent)
 
     async def on_send(self, id: str, text: str, quote: str, images: list[Json]) -> None:
-        if is_command(text) and "\n" not in text.strip():
+        if is_one_command(text):
             self._desk.sheet = None
             report = await self._desk.command(text.strip())
             self._desk.sheet = report and {"id": id, "line": self._chat.masker().text(text.strip()), "report": report}
@@ -117,7 +119,7 @@ class Panel:
 
     def _about(self, choice: str) -> str:
         if choice.startswith("/"):
-            ours = COMMANDS.get(choice[1:])
+            ours = (COMMANDS | self._chat.plugins.commands()).get(choice[1:])
             return one_line(ours.summary if ours else agent_commands(self._chat).get(choice[1:], ""))
         namespace: dict[str, Any] = self._shell.user_ns
         return self._chat.masker().text(summary(namespace[choice])) if choice in namespace else ""
@@ -130,7 +132,7 @@ class Panel:
     def _watch(self) -> None:
         if (journal := self._chat.journal) is not self._watched:
             self._watched = journal
-            journal.watchers += [self._desk.note, self._feed.note]
+            journal.watchers += [self._desk.note, self._feed.note, self._keeper.note]
             self._changed()
 
     def _changed(self) -> None:

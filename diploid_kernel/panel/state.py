@@ -10,9 +10,11 @@ from ..chat.report import Action, Picker, Report
 from ..errors import DiploidError, EngineError, LoginRequired, SettingsError
 from ..journal.state import ChatState, Session, lineage
 from ..notebook import questions
+from ..plugins.commands import board
 from ..rpc import Json
 from ..views.escape import revealed
 from ..wording import one_line
+from ..work.reports import listing
 
 _MOST_SESSIONS = 50
 _ENGINES = Action("See the engines", "/engines")
@@ -27,6 +29,7 @@ def setup(chat: Chat) -> Json:
         "session": Report(controls=[_sessions(state)]).live()["blocks"][0],
         "meter": _meter(state.session),
         "welcome": welcome,
+        "boards": _boards(chat),
     }
 
 
@@ -48,6 +51,15 @@ def problem(error: Exception, chat: Chat) -> Json:
         actions += [Action("Try again", "/restart"), _ENGINES]
     words = str(error) if isinstance(error, DiploidError) else f"diploid-kernel has failed: {error!r}"
     return {"text": chat.masker().text(words), "actions": Report(controls=actions).live()["blocks"]}
+
+
+def _boards(chat: Chat) -> list[Json]:
+    plugins = (each for each in chat.plugins.registry.loaded.values() if each.has_view)
+    boards = [{"name": each.name, "note": "", "report": Report(*board(chat, each)).live()} for each in plugins]
+    if pending := [work for work in chat.journal.state.unsettled.values() if not work.plan and work.kind != "continue"]:
+        report = listing(pending, chat.work, "").live()
+        boards.append({"name": "Background work", "note": str(len(pending)), "report": report})
+    return boards
 
 
 def _welcome(chat: Chat) -> Json | None:

@@ -11,7 +11,7 @@ from ..wording import clip, one_line
 
 
 def whole(turn: Turn) -> Json:
-    prompt = {"number": turn.number, "prompt": turn.prompt, "images": turn.images}
+    prompt = {"number": turn.number, "prompt": turn.prompt, "images": turn.images, "work": turn.work}
     return {**prompt, "facts": facts(turn), "parts": [_part(part) for part in turn.parts]}
 
 

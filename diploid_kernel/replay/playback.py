@@ -4,7 +4,7 @@ import difflib
 import time
 from datetime import datetime
 
-from ..chat.approval import denying_rule, put
+from ..chat.approval import by_guards, denying_rule, put
 from ..chat.chat import Chat
 from ..chat.request import Audience, Question
 from ..chat.runner import Runner, result_event
@@ -24,6 +24,8 @@ async def approve(recording: Recording, others: list[Recording], chat: Chat, aud
         call = {"name": f"mcp__{SERVER_NAME}__run_python", "kind": "execute", "input": {"code": code}}
         if rule := denying_rule(call, chat.settings):
             raise ReplayError(f"The recording's code is denied by the rule {rule}. Use --fresh to ask the agent.")
+        if ruling := await by_guards(call, chat.plugins):
+            raise ReplayError(f"The recording's code is {ruling[1]}. Use --fresh to ask the agent.")
     if not recording.steps or recording.trusted or chat.settings.approve in ("recorded", "all"):
         return
     foreign = {each.id: each for each in (*others, recording) if each.steps and not each.trusted}.values()

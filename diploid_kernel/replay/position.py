@@ -31,6 +31,12 @@ class Position:
         state.recordings[recording.id].is_current = True
         self.shown(slot, recording, prompt, options)
 
+    def join(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
+        """A turn that ran in the background comes after whatever has been said meanwhile."""
+        self._adopt(slot, recording, prompt, options)
+        self._chat.journal.state.recordings[recording.id].is_current = True
+        self.shown(slot, recording, prompt, options)
+
     def before_asking(self, slot: str, prompt: str) -> None:
         """Asking again branches from just before the old turn, but a cell used as a chat box goes on."""
         state = self._chat.journal.state
@@ -41,8 +47,8 @@ class Position:
     def shown(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
         self._shown[slot] = recording, prompt, options
 
-    def recent_slots(self, turn: Turn) -> list[str]:
-        earlier = zip(range(REMEMBERED_ANSWERS), lineage(turn.parent), strict=False)
+    def recent_slots(self, newest: Turn | None) -> list[str]:
+        earlier = zip(range(REMEMBERED_ANSWERS), lineage(newest), strict=False)
         return list(dict.fromkeys(each.slot for _, each in earlier if each.slot))
 
     def _is_behind_us(self, turn: Turn) -> bool:
@@ -79,6 +85,7 @@ class Position:
             *recording.parts,
             {"type": "evidence", **evidence},
             {"type": "end", "stop_reason": recording.stop_reason},
+            *({**event, "session": state.session.number} for event in recording.plugin_events()),
             {"type": "recorded", "id": recording.id},
         ]
         for event in events:

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, get_origin
 
+from ..chat.report import Report
 from ..home import home, write_private
 from ..journal.turn import Turn
 from ..rpc import Json
@@ -61,6 +62,7 @@ class Recording:
     error: str = ""
     fixes: bool = False
     saw: str = ""
+    plugins: str = ""  # JSON, whose numbers a browser cannot rewrite in a string
     report: list[Any] = field(default_factory=list)
     session: int = 0
     signature: str = ""
@@ -71,6 +73,7 @@ class Recording:
         recording.stop_reason, recording.unusable = turn.stop_reason or "", _flaw(turn, typed=typed)
         if not recording.unusable:
             recording.parts = parts_of(turn, thoughts=thoughts)
+            recording.plugins = json.dumps(turn.plugin_changes) if turn.plugin_changes else ""
             vars(recording).update(turn.evidence)
         return recording
 
@@ -83,7 +86,7 @@ class Recording:
         try:
             recording = cls(**{name: value for name, value in saved.items() if name not in ("version", "id")})
             recording._check()
-        except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
+        except (TypeError, ValueError, LookupError, AttributeError, OverflowError, RecursionError):
             raise Unreadable("is damaged") from None
         if recording.id != saved.get("id"):
             raise Unreadable("is damaged")
@@ -115,6 +118,13 @@ class Recording:
     def steps(self) -> list[str]:
         return [part["input"]["code"] for part in self.parts if part.get("ran")]
 
+    def plugin_events(self) -> list[Json]:
+        changes = json.loads(self.plugins or "{}").items()
+        return [
+            {"type": "plugin", "name": name, "changed": {**each["changed"]}, "gone": [key + "" for key in each["gone"]]}
+            for name, each in changes
+        ]
+
     @property
     def is_ours(self) -> bool:
         return hmac.compare_digest(self.signature.encode(errors="replace"), _sign(self._checksum).encode())
@@ -144,8 +154,8 @@ class Recording:
             raise TypeError
         "".join((*self.inputs.values(), *self.results.values(), *self.binds))
         check_parts(self.parts)
-        for block in self.report:
-            "".join(text for row in block for text in row)
+        Report.from_json(self.report)
+        self.plugin_events()
         datetime.fromtimestamp(self.at)
 
 

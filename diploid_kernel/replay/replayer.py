@@ -1,6 +1,7 @@
 """Answers a request from a recording if one still holds; else has the chat answer it, and records that."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..chat import commands
 from ..chat.chat import Chat
@@ -11,6 +12,7 @@ from ..errors import ReplayError
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..workspace.mentions import mentions
+from .background import BackgroundCells
 from .place import Place, Places
 from .playback import approve, diff, play
 from .position import Position
@@ -42,6 +44,7 @@ class Replayer:
         self._shelf = Shelf(chat, places, scope)
         self._position = Position(chat)
         self._reruns = Reruns(chat, self._shelf)
+        self._later = BackgroundCells(chat)
         self._to_keep: dict[str, Turn] = {}  # by key
 
     def keep(self, turn: Turn, place: Place) -> Json:
@@ -54,7 +57,8 @@ class Replayer:
         self._to_keep[request_key(turn.prompt)] = turn
 
     async def respond(self, request: Request, audience: Audience) -> Turn | Report:
-        chat, command = self._chat, commands.find(request.text) if request.is_command else None
+        chat = self._chat
+        command = commands.find(request.text, chat) if request.is_command else None
         if request.dry_run or not request.text.strip() or (command and command.rerun == "again"):
             return await chat.respond(request, audience)
         chat.refresh_settings(leniently=bool(command))
@@ -64,6 +68,7 @@ class Replayer:
             return await (chat.respond if request.is_command else chat.ask)(request, audience)
         if command:
             return await self._reruns.run(command, request, audience, key, place)
+        chat.plugins.refresh()
         request = replace(request, options=request.options and {**request.options, "key": key})
         async with chat.its_turn(audience):
             if kept := self._to_keep.pop(key, None):
@@ -135,7 +140,7 @@ class Replayer:
             and self._chat.target(request.engine).engine.name != "starter"
         )
 
-    async def _ask(self, attempt: _Attempt, verdict: Verdict) -> Turn:
+    async def _ask(self, attempt: _Attempt, verdict: Verdict) -> Turn | Report:
         chat, slot, evidence = self._chat, attempt.place.slot, attempt.runner.evidence
         if chat.settings.replay == "only":
             reason = verdict.stale or ("it has --fresh" if attempt.request.fresh else "it has no recording")
@@ -144,12 +149,19 @@ class Replayer:
             raise ReplayError("\n".join(filter(None, (cause, verdict.diff, advice))))
         if attempt.request.is_command:
             await commands.require_theirs(chat, attempt.request.text, attempt.audience)
+        if attempt.request.background and (
+            earlier := await self._later.earlier(attempt.request, attempt.prompt, slot, attempt.audience)
+        ):
+            return earlier
         self._position.before_asking(slot, attempt.prompt)
         replayed = evidence if evidence.steps else None
         request = replace(attempt.request, slot=slot, reason=verdict.stale, replayed=replayed)
         state = chat.journal.state
         if (old := state.slots.get(slot)) and old.prompt == attempt.prompt:
             request.images = old.images  # they were pasted in the panel, and the cell cannot hold them
+        if request.background:
+            seen = self._position.recent_slots(state.session.head)
+            return self._later.start(request, attempt.audience, partial(self._join, attempt, seen))
         number = state.last_turn + 1
         try:
             return await chat.take_turn(request, attempt.audience)
@@ -158,15 +170,27 @@ class Replayer:
                 self._record(turn, attempt.key, attempt.place, self._previous(attempt), typed=bool(request.output))
 
     def _record(self, turn: Turn, key: str, place: Place, previous: Recording | None, *, typed: bool) -> Json:
-        chat = self._chat
-        recording = Recording.of(turn, key, thoughts=bool(chat.chosen("thoughts")), typed=typed)
-        old = self._shelf.answers.get(place.slot) or previous
-        self._shelf.seal(recording, place, old, self._position.recent_slots(turn))
-        saved = turn.recording = self._shelf.keep(recording, place)
+        recording = self._seal(turn, key, place, previous, self._position.recent_slots(turn.parent), typed=typed)
         if not recording.unusable:
             self._position.shown(place.slot, recording, turn.prompt, turn.options)
-            chat.journal.write({"type": "recorded", "turn": turn.number, "id": recording.id})
-        return saved
+            self._chat.journal.write({"type": "recorded", "turn": turn.number, "id": recording.id})
+        return recording.saved()
+
+    def _join(self, attempt: _Attempt, seen: list[str], turn: Turn) -> None:
+        typed = bool(attempt.request.output)
+        recording = self._seal(turn, attempt.key, attempt.place, self._previous(attempt), seen, typed=typed)
+        if not recording.unusable:
+            self._position.join(attempt.place.slot, recording, turn.prompt, turn.options)
+            turn.number = self._chat.journal.state.last_turn
+            self._chat.journal.write()
+
+    def _seal(
+        self, turn: Turn, key: str, place: Place, previous: Recording | None, seen: list[str], *, typed: bool
+    ) -> Recording:
+        recording = Recording.of(turn, key, thoughts=bool(self._chat.chosen("thoughts")), typed=typed)
+        self._shelf.seal(recording, place, self._shelf.answers.get(place.slot) or previous, seen)
+        turn.recording = self._shelf.keep(recording, place)
+        return recording
 
     def _previous(self, attempt: _Attempt) -> Recording | None:
         """What this request's place held before. An output copied from another cell does not count."""

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from ..chat import commands
 from ..chat.chat import Chat
 from ..chat.commands.table import Command
-from ..chat.report import Report
+from ..chat.report import Markdown, Report
 from ..chat.request import Audience, Request
 from ..errors import UsageError
 from ..journal.turn import Turn
@@ -34,20 +34,34 @@ class Reruns:
 
         if earlier and command.rerun == "session":
             report = await self._return(earlier, request, audience)
-        elif is_rerun and command.rerun == "shown":
+        elif is_rerun and (command.rerun == "shown" or (earlier and earlier.id in chat.journal.state.applied)):
             report = Report.from_json(earlier.report if earlier else [])
             report.blocks.append(f"/{command.name} was not run again. To run it, run this cell once more.")
         else:
             with chat.journal.held() if is_rerun else nullcontext():
                 result = await commands.run(chat, request.text, audience, is_rerun=is_rerun)
             if isinstance(result, Turn):
+                result.recording = self._record(Report(Markdown(result.text)), key, place).saved()
                 return result
             report, earlier = result, earlier if is_rerun else None
-        recording = earlier or Recording(key, report=report.as_json(), session=chat.journal.state.session.line)
-        if not earlier:
-            self._shelf.seal(recording, place)
-        report.recording = self._shelf.keep(recording, place)
+        recording = earlier or self._record(report, key, place)
+        report.recording = self._shelf.keep(recording, place) if earlier else recording.saved()
+        if command.rerun == "once" and recording.id not in chat.journal.state.applied:
+            with chat.journal.held() if is_rerun else nullcontext():
+                chat.journal.write({"type": "applied", "id": recording.id})
+
+        def record_the_ending() -> None:
+            if report.is_final and self._shelf.shown.get(place.slot) is recording:
+                report.recording = self._record(report, key, place).saved()
+
+        report.listeners.append(record_the_ending)
         return report
+
+    def _record(self, report: Report, key: str, place: Place) -> Recording:
+        recording = Recording(key, report=report.as_json(), session=self._chat.journal.state.session.line)
+        self._shelf.seal(recording, place)
+        self._shelf.keep(recording, place)
+        return recording
 
     async def _return(self, earlier: Recording, request: Request, audience: Audience) -> Report:
         """To the session that the command chose the first time, or to one made like it in another chat."""

@@ -20,7 +20,9 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
 
     def add(values: Mapping[str, Any], origin: str) -> None:
         for name, value in values.items():
-            if name in ("memory", "budget"):
+            if name == "plugins" and origin != ARGUMENT:  # a file is found beside the settings that name it
+                value = {_beside(origin, source): options for source, options in value.items()}
+            if name in ("memory", "budget", "work"):
                 value = combined(merged, {name: value})[name]
             elif name in merged and isinstance(value, tuple | dict):  # rules and named things add up
                 value = merged[name] + value if isinstance(value, tuple) else merged[name] | value
@@ -34,7 +36,7 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
         if withheld and project.trusted:
             withheld = []
         add({name: value for name, value in project.values.items() if name not in withheld}, str(project.path))
-    overridden = arguments.keys() - {"memory"}
+    overridden = arguments.keys() - {"memory", "plugins", "work"}
     for name in _FROM_ENVIRONMENT:
         if value := os.environ.get(variable := f"DIPLOID_{name.upper()}", "").strip():
             add(parse({name: value}, variable), variable)
@@ -48,6 +50,11 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
     )
 
 
+def _beside(settings_file: str, source: str) -> str:
+    is_file = ".py:" in f"{source}:"
+    return os.path.join(os.path.dirname(settings_file), os.path.expanduser(source)) if is_file else source
+
+
 def _needs_trust(name: str, value: Any, own: Mapping[str, Any]) -> bool:
     if name == "engine":
         return value.lower() not in {*presets(), *own.get("engines", {})}
@@ -59,4 +66,4 @@ def _needs_trust(name: str, value: Any, own: Mapping[str, Any]) -> bool:
         return not value.items() <= {("backend", "local"), ("embeddings", True), ("embeddings", False)}
     if name == "learning":
         return bool(value and not own.get(name))
-    return name in ("allow", "engines", "mcp", "mode")
+    return name in ("allow", "engines", "mcp", "mode", "plugins", "work")

@@ -11,7 +11,19 @@ from ..errors import SettingsError, suggest
 from .rules import KINDS, Rule
 
 APPROVALS = ("none", "ask", "recorded", "all")  # strictest first
-_GROUPS = {"memory", "budget", "caps"}
+_GROUPS = {"memory", "budget", "caps", "work"}
+WORK_LIMITS: dict[str, Any] = {
+    "subagents": 4,
+    "pending": 100,
+    "timeout": 600,
+    "tokens": 1_000_000,
+    "cost": 0,
+    "steps": 200,
+    "wake_interval": 60,
+    "turns_an_hour": 60,
+    "unattended": 10,
+    "agent_wakes": False,
+}
 _YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
 
 
@@ -29,6 +41,8 @@ class Settings:
     memory: Mapping[str, Any] = field(default_factory=dict)
     budget: Mapping[str, Any] = field(default_factory=dict)
     learning: bool = False
+    plugins: Mapping[str, dict[str, Any]] = field(default_factory=dict)  # source → options
+    work: Mapping[str, Any] = field(default_factory=dict)
     replay: str = "auto"
     record: str | None = None
     code_timeout: float = 600
@@ -174,6 +188,31 @@ def _budget(value: Any) -> dict[str, Any]:
     return _fields(parsers, value)
 
 
+def _plugins(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        names = value if isinstance(value, list) else _text(value).split(",")
+        return {
+            source: options
+            for each in names
+            for source, options in _plugins(each if isinstance(each, dict) else {_text(each): ""}).items()
+        }
+    return {source: _mapping(options or {}) for source, options in value.items()}
+
+
+def _work(value: Any) -> dict[str, Any]:
+    def cost(value: Any) -> float:
+        if not re.fullmatch(r"\d{0,9}\.?\d+", str(value).strip()):
+            raise ValueError(f"must be an amount such as 0.5, or 0 for no limit, not {value}.")
+        return float(value)
+
+    counts = {name: _at_least(1, unit) for name, unit in (("subagents", "subagents"), ("pending", "pieces of work"))}
+    counts |= {name: _at_least(1, "turns") for name in ("turns_an_hour", "unattended")}
+    counts |= {"tokens": _at_least(0, "tokens"), "steps": _at_least(0, "tool calls")}
+    return _fields(
+        {**counts, "timeout": _seconds, "wake_interval": _seconds, "cost": cost, "agent_wakes": _yes_or_no}, value
+    )
+
+
 PARSERS: dict[str, Callable[[Any], Any]] = {
     "engine": _command,
     "model": _text,
@@ -187,6 +226,8 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "memory": _memory,
     "budget": _budget,
     "learning": _yes_or_no,
+    "plugins": _plugins,
+    "work": _work,
     "replay": _one_of(("auto", "only", "off")),
     "record": _text,
     "code_timeout": _seconds,

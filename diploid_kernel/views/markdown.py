@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from ..chat.report import Report, Table, Verbatim
+from ..chat.report import Block, Markdown, Report, Table
 from ..journal.turn import Image, Passage, Plan, ToolCall, Turn
 from ..rpc import Json
 from ..wording import clip
@@ -69,7 +69,9 @@ def report_markdown(report: Report) -> str:
     return "\n\n".join(map(_report_block, report.blocks))
 
 
-def _report_block(block: str | Table | Verbatim) -> str:
+def _report_block(block: Block) -> str:
+    if isinstance(block, Markdown):
+        return "\n\n".join(safe_blocks(block.text))
     if not isinstance(block, Table):
         return literal(block) if isinstance(block, str) else fenced(block.text)
     if not block.header:

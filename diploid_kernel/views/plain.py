@@ -1,6 +1,6 @@
 """Plain text: for terminals, and for the words that every view shares."""
 
-from ..chat.report import Report, Table, Verbatim
+from ..chat.report import Block, Report, Table
 from ..journal.turn import Plan, ToolCall, Turn
 from ..rpc import Json
 from ..wording import duration, one_line
@@ -67,7 +67,7 @@ def report_text(report: Report) -> str:
     return printable("\n\n".join(map(_block, report.blocks)))
 
 
-def _block(block: str | Table | Verbatim) -> str:
+def _block(block: Block) -> str:
     if not isinstance(block, Table):
         return block if isinstance(block, str) else block.text
     rows = [[" ".join(cell.split()) for cell in row] for row in (block.header, *block.rows) if row]

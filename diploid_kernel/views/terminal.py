@@ -36,6 +36,11 @@ class TerminalView(View):
         self._calls: dict[str, str] = {}
         self._last_kind = ""
 
+    def sequel(self, *, text: bool) -> View:
+        view = TerminalView(self._out if text else None, self._aside)
+        view.can_ask = False  # reading the keyboard would hold up the loop
+        return view
+
     def show(self, event: Json) -> None:
         super().show(event)
         kind, turn = event["type"], self.turn

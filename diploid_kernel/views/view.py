@@ -1,4 +1,4 @@
-"""What a front end implements to show one request. All of it is called on the caller's own thread."""
+"""What a front end implements to show one request. All of it is called on one thread."""
 
 import time
 
@@ -28,6 +28,14 @@ class View:
     @property
     def is_downloading(self) -> bool:
         return "done" in self._status
+
+    def begin(self, turn: Turn, *, thoughts: bool) -> None:
+        self.turn, self.thoughts, self._status = turn, thoughts, {}
+        self._started = self._heard = time.monotonic()
+
+    def sequel(self, *, text: bool) -> "View":
+        """A view in the same place for background work, which the background loop drives."""
+        return View()
 
     def show(self, event: Json) -> None:
         if event != self._status:

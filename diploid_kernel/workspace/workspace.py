@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ..job import Job
+from ..lane import Lane
 from ..masking import Masker, is_key_like, is_secret
 from ..tools.tool import Result, Tool, ToolError
 from ..tracebacks import format_error
@@ -84,6 +85,13 @@ class Workspace:
 
     def tools(self) -> list[Tool]:
         return workspace_tools(self)
+
+    def lane(self, chat: object) -> Lane:
+        return Lane(chat)
+
+    def last_active(self) -> float:
+        """When the user's code last ran, as far as we can tell."""
+        return 0
 
     def last_error(self) -> str:
         """The code and traceback of the cell before, if it failed."""

@@ -38,6 +38,8 @@ export interface Facts {
 export interface Turn {
   number: number;
   prompt: string;
+  /** The background work that asked, if no person did. */
+  work: string;
   images: Picture[];
   parts: Part[];
   facts: Facts;
@@ -74,7 +76,7 @@ export interface Table {
 }
 
 export type Block =
-  | { kind: "text" | "verbatim"; text: string }
+  | { kind: "text" | "verbatim" | "markdown"; text: string }
   | { kind: "search"; label: string; line: string; text: string }
   | ({ kind: "table" } & Table)
   | ({ kind: "action" } & Action)
@@ -113,6 +115,7 @@ export interface State {
   problem: Problem | null;
   welcome: Problem | null;
   sheet: { id: string; line: string; report: Report } | null;
+  boards: { name: string; note: string; report: Report }[];
   pickers: Picker[];
   session: Picker;
   meter: { context: { used: number; size: number } | null; cost: string };

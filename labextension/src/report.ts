@@ -21,7 +21,11 @@ export class ReportView {
   private refresh = "";
   private latest = 0;
 
-  constructor(private link: Link) {
+  /** `isKeptUp`: someone else shows what an action has changed. */
+  constructor(
+    private link: Link,
+    private options = { isKeptUp: false },
+  ) {
     fill(this.node, this.body, this.remark);
   }
 
@@ -48,7 +52,7 @@ export class ReportView {
       const answer = await this.link.call("command", { line });
       const next = refresh ? await this.link.call("command", { line: refresh }) : answer;
       if (mine !== this.latest) return true;
-      if (next) this.show(next);
+      if (next && !this.options.isKeptUp) this.show(next);
       fill(this.remark, ...(refresh && answer ? answer.blocks.map((block) => this.block(block)) : []));
       return true;
     } catch (error) {
@@ -64,6 +68,11 @@ export class ReportView {
         return h("p", "", block.text);
       case "verbatim":
         return h("pre", "", block.text);
+      case "markdown": {
+        const place = h("div", "dk-prose");
+        void import("./markdown/view").then(({ MarkdownView }) => place.append(new MarkdownView(block.text).node));
+        return place;
+      }
       case "table":
         return this.table(block);
       case "action":

@@ -80,6 +80,12 @@ def error(scene: Scene, cap: int) -> str:
     return failure and clip(scene.masker.data(failure), cap - 40)
 
 
+@block("plugins", order=88, cap=8000, compact=1000)
+def plugins(scene: Scene, cap: int) -> dict[str, str]:
+    written = scene.chat.plugins.ask("prompt", message=scene.message)
+    return {plugin.name: scene.masked(str(text)) for plugin, text in written if text}
+
+
 @block("promoted", order=90, cap=24_000, share=0.25, compact=None, required=True, heading="Facts to keep in mind:")
 def promoted(scene: Scene, cap: int) -> dict[str, str] | None:
     recalled = scene.recalled

@@ -24,7 +24,8 @@ def agent_commands(chat: "Chat") -> dict[str, str]:
 @command("help")
 async def help_(call: Call) -> Report:
     """List the commands"""
-    rows = [(f"/{name} {COMMANDS[name].arguments}".strip(), COMMANDS[name].summary) for name in sorted(COMMANDS)]
+    known = COMMANDS | call.chat.plugins.commands()
+    rows = [(f"/{name} {known[name].arguments}".strip(), known[name].summary) for name in sorted(known)]
     theirs = ", ".join(f"/{name}" for name in agent_commands(call.chat))
     return Report(Table(rows, ("Command", "What it does")), theirs and f"The agent's own: {one_line(theirs, 1500)}")
 
@@ -68,8 +69,9 @@ async def metrics(call: Call) -> Report:
     """Show turns, time, tokens and cost, as the engines reported them"""
     state = call.chat.journal.state
     done = [turn for turn in state.turns.values() if turn.sent and turn.stop_reason and not turn.adopted]
+    apart = f"Subagents, apart from these: {state.spent_on_work}." if state.spent_on_work.tokens else ""
     if not done:
-        return Report("No turns yet.")
+        return Report("No turns yet.", apart)
     by_model = defaultdict(list)
     for turn in done:
         by_model[" ".join(filter(None, (turn.engine, turn.model)))].append(turn)
@@ -90,7 +92,7 @@ async def metrics(call: Call) -> Report:
     if state.summaries:  # model calls too, though no turns of the dialogue
         calls = [Turn(0, 0, "", 0, usage=Usage(**each["usage"]), seconds=each["seconds"]) for each in state.summaries]
         rows.append(("Summaries", *_totals(calls)))
-    return Report(Table(rows, header))
+    return Report(Table(rows, header), apart)
 
 
 def _totals(turns: list[Turn]) -> list[str]:

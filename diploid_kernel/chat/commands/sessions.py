@@ -38,6 +38,10 @@ def _session_numbers(chat: "Chat") -> Iterable[str]:
     return map(str, chat.journal.state.sessions)
 
 
+def _unsettled(chat: "Chat") -> Iterable[str]:
+    return list(chat.journal.state.unsettled)
+
+
 @command("new", waits=True, rerun="session")
 async def new(call: Call) -> Report:
     """Start a session that knows none of the dialogue so far"""
@@ -97,9 +101,13 @@ async def branch(call: Call) -> Report:
     return Report(f"Session {start_session(call.chat, base)} branches off from {origin}.")
 
 
-@command("stop")
+@command("stop", "[ID]", rerun="shown", only_looks=lambda argument: not argument, complete=_unsettled)
 async def stop(call: Call) -> Report:
-    """Stop the running turn, and keep its reply so far"""
+    """Stop the running turn, and keep its reply so far; or stop a piece of background work"""
+    if call.argument:
+        work = call.chat.work.get(call.argument)
+        await call.chat.work.stop(work, call.audience)
+        return Report(f"{work.id} has ended ({work.status}).")
     if not (running := call.chat.running):
         return Report("Nothing is running.")
     running.stop()
@@ -107,17 +115,33 @@ async def stop(call: Call) -> Report:
     return Report(f"Turn {running.turn.number} has stopped. /continue goes on from it.")
 
 
-@command("continue")
+@command(
+    "continue",
+    "[ID [RESULT]]",
+    rerun="shown",
+    only_looks=lambda argument: not argument,
+    complete=_unsettled,
+    multiline=True,
+)
 async def continue_(call: Call) -> Report | Turn:
-    """Go on from a turn that was stopped, failed or was interrupted"""
+    """Go on from a turn that did not finish; or take up background work, or hand in a dispatch's result"""
+    if call.argument:
+        from ...work.commands import take_up
+
+        return await take_up(call)
     last = call.chat.journal.state.session.head
     if not last or not last.unfinished:
         return Report("There is no unfinished turn to continue.")
-    # The request has the engine, model and type that it was made with, and no masks.
-    made_here = call.chat.last_request if last.is_current and last.number == call.chat.journal.state.last_turn else None
-    old = made_here or Request(last.prompt, model=last.model if last.link == call.chat.target().engine.key else None)
+    return await call.chat.ask(continuation(call.chat), call.audience)
+
+
+def continuation(chat: "Chat") -> Request:
+    """It has the engine, model and type that the last turn was asked with, and no masks."""
+    last = chat.journal.state.session.head
+    assert last
+    made_here = chat.last_request if last.is_current and last.number == chat.journal.state.last_turn else None
+    old = made_here or Request(last.prompt, model=last.model if last.link == chat.target().engine.key else None)
     if not last.sent and not made_here and "[masked" in last.prompt:
         raise UsageError("That prompt was never sent, and a secret in it is masked in the journal. Ask it again.")
-    request = Request(_CONTINUE if last.sent else old.text, False, old.engine, old.model, old.output)
-    request.images = [] if last.sent else last.images
-    return await call.chat.ask(request, call.audience)
+    images = [] if last.sent else last.images
+    return Request(_CONTINUE if last.sent else old.text, False, old.engine, old.model, old.output, images=images)

@@ -5,7 +5,7 @@ from typing import Any
 from ...errors import UsageError
 from ...masking import current_masker
 from ...settings.files import NAME, project_file
-from ...settings.schema import PARSERS, combined, parse
+from ...settings.schema import PARSERS, WORK_LIMITS, combined, parse
 from ..approval import put
 from ..budget.budget import check_blocks
 from ..report import Report, Table
@@ -66,7 +66,8 @@ async def stream_thoughts(call: Call) -> Report:
 
 
 def _shown(name: str, value: Any) -> str:
-    if name in ("memory", "budget"):
+    if name in ("memory", "budget", "work"):
+        value = WORK_LIMITS | value if name == "work" else value
         value = ", ".join(f"{field}: {each}" for field, each in value.items()).replace("'", "")
     elif isinstance(value, bool):
         value = "on" if value else "off"

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ...journal.turn import Turn
 from ..report import Report
@@ -23,10 +23,15 @@ class Call:
 # What Run All does with a command that it has seen before:
 # again    runs it                        choice    runs it with `is_rerun` set
 # shown    shows its old answer           session   returns to the session that it chose
-Rerun = Literal["again", "choice", "shown", "session"]
+# once     runs it only in a chat that it has not changed yet
+Rerun = Literal["again", "choice", "shown", "session", "once"]
 
 Handler = Callable[[Call], Awaitable[Report | Turn]]
 Completer = Callable[["Chat"], Iterable[str]]
+
+
+def _nothing(chat: "Chat") -> Iterable[str]:
+    return ()
 
 
 @dataclass(frozen=True)
@@ -35,26 +40,21 @@ class Command:
     arguments: str
     summary: str
     run: Handler
-    waits: bool
-    complete: Completer
-    rerun: Rerun
+    waits: bool = False  # it does not run in the middle of a turn
+    complete: Completer = _nothing
+    rerun: Rerun = "again"
+    only_looks: Callable[[str], bool] | None = None  # with such an argument, Run All simply runs it again
+    multiline: bool = False  # else several lines that start with it are a prompt
 
 
 COMMANDS: dict[str, Command] = {}
 
 
-def command(
-    name: str,
-    arguments: str = "",
-    *,
-    waits: bool = False,
-    complete: Completer = lambda chat: (),
-    rerun: Rerun = "again",
-) -> Callable[[Handler], Handler]:
-    """Add a command, whose docstring is its help. One that `waits` does not run in the middle of a turn."""
+def command(name: str, arguments: str = "", **how: Any) -> Callable[[Handler], Handler]:
+    """Add a command, whose docstring is its help. `how` are the other fields of `Command`."""
 
     def add(run: Handler) -> Handler:
-        COMMANDS[name] = Command(name, arguments, run.__doc__ or "", run, waits, complete, rerun)
+        COMMANDS[name] = Command(name, arguments, run.__doc__ or "", run, **how)
         return run
 
     return add

@@ -32,6 +32,8 @@ export class Connection {
   readonly renewed = new Signal<this, void>(this);
   /** Why there is no answer for now. */
   readonly delayed = new Signal<this, string>(this);
+  /** Whether a question waits for the user. */
+  readonly asking = new Signal<this, boolean>(this);
   private page = newId();
   private seenAtOpening: Seen[] = [];
   private greeting: Promise<void> | null = null;
@@ -153,7 +155,8 @@ export class Connection {
 
   private receive({ header, content }: KernelMessage.IMessage): void {
     if ((header.msg_type as string) !== "diploid") return;
-    const message = content as unknown as Incoming | Request;
+    const message = content as unknown as Incoming | Request | { asking: boolean };
+    if ("asking" in message) return this.asking.emit(message.asking);
     if (!("request" in message)) return this.link.receive(message);
     if (message.page && message.page !== this.page) return;
     const act = { hello: () => ({}), cells: cells.read, insert: cells.insert, edit: cells.edit }[message.action];

@@ -54,7 +54,7 @@ function activate(
       const connection = new Connection(panel);
       connections.set(panel, connection);
       panel.content.rendermime.addFactory(liveRenderer(connection));
-      connection.link.listeners.add(({ state }) => state?.questions && (sidebar.isAsking = state.questions.length > 0));
+      connection.asking.connect((_, isAsking) => (sidebar.isAsking = isAsking));
       void panel.context.ready.then(() => decorate(panel, (topic) => ask(panel, topic)));
       recoverQuestions(connection).catch(console.warn);
     },

@@ -6,6 +6,7 @@ import { codeAround } from "../markdown/view";
 import type { Calls, Problem, State, Update } from "../protocol";
 import { pickerView, ReportView } from "../report";
 import { approvalBar, meterView, problemView, queuedView } from "./bars";
+import { Boards } from "./boards";
 import { Composer } from "./composer";
 import { Log } from "./log";
 
@@ -26,6 +27,7 @@ export class Panel {
     status: set(h("span", "dk-status"), { role: "status" }),
     meter: h("span", "dk-meter"),
   };
+  private boards: Boards;
   private announcer = set(h("div", "dk-unseen"), { "aria-live": "polite" });
   private serial = 0;
   private early: Update[] | null = []; // what arrives before the state that it builds on
@@ -44,6 +46,7 @@ export class Panel {
       stop: () => this.call("stop", {}),
       complain: (error) => this.remark(problemOf(error)),
     });
+    this.boards = new Boards(host.link);
     this.log = new Log(
       {
         quote: (quote) => this.composer.put({ quote }),
@@ -63,7 +66,7 @@ export class Panel {
       "div",
       `dk-panel dk-root${inCell ? " dk-in-cell" : ""}`,
       h("div", "dk-toolbar", session, ...tools),
-      ...[this.log.node, sheet, problem, remark, questions, queue, this.composer.node],
+      ...[this.boards.node, this.log.node, sheet, problem, remark, questions, queue, this.composer.node],
       h("div", "dk-foot dk-quiet", status, meter),
       this.announcer,
     );
@@ -128,6 +131,7 @@ export class Panel {
       if (focused) (heir || composer).focus();
     };
     if (state.busy !== undefined) composer.isBusy = state.busy;
+    if (state.boards) this.boards.show(state.boards);
     changed("status", slots.status, (status) => [status]);
     changed("meter", slots.meter, meterView);
     changed("session", slots.session, (picker) => [pickerView(picker, run)]);

@@ -58,7 +58,8 @@ export class TurnView {
   }
 
   private prompt(): HTMLElement {
-    const { prompt, images } = this.turn;
+    const { prompt, images, work } = this.turn;
+    if (work) return h("details", "dk-fold", h("summary", "", `From ${work}`), h("pre", "", prompt));
     const [, quoted = "", rest = ""] = /^((?:> .*\n)+\n)?([^]*)/.exec(prompt)!;
     const words = h("div", "dk-words", rest.length > LONG_PROMPT ? `${rest.slice(0, LONG_PROMPT)}… ` : rest);
     if (rest.length > LONG_PROMPT) words.append(button("Show all", () => fill(words, rest)));

@@ -1,0 +1,1 @@
+"""The plugins that we ship. They are ordinary ones, and off until enabled."""

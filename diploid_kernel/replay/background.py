@@ -1,0 +1,54 @@
+"""`%%agent --background`: a task that knows the conversation, and joins it as the cell's turn when it is done."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..chat.budget.history import retell
+from ..chat.chat import Chat
+from ..chat.prompt import last_sent
+from ..chat.report import Report
+from ..chat.request import Audience, Request
+from ..journal.turn import Turn
+from ..work.reports import following
+
+_HISTORY = 20_000  # characters
+
+
+class BackgroundCells:
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self._pointed_out: set[str] = set()
+
+    async def earlier(self, request: Request, prompt: str, slot: str, audience: Audience) -> Report | None:
+        """Run All must not start the same work twice. With another prompt, the cell's earlier work is stopped."""
+        background = self._chat.work
+        if not (
+            work := next((each for each in self._chat.journal.state.unsettled.values() if each.slot == slot), None)
+        ):
+            return None
+        if work.text == prompt and not request.fresh:
+            if live := background.live_of(work):
+                live.origin = audience
+                return following(work, background, with_result=False)
+            if work.id not in self._pointed_out:
+                self._pointed_out.add(work.id)
+                return Report(
+                    f"An earlier kernel has left {work.id} unfinished. To start it anew, run this cell once more."
+                )
+        await background.stop(work, audience)
+        return None
+
+    def start(self, request: Request, audience: Audience, record: Callable[[Turn], None]) -> Report:
+        chat, journal, done = self._chat, self._chat.journal, request.background
+        assert done
+
+        async def join(turn: Turn) -> None:
+            async with chat.exclusive:
+                if chat.journal is journal:  # else another identity has taken over, and must not have it
+                    record(turn)
+            done(turn)
+
+        history = retell(last_sent(journal.state.session.head), None, _HISTORY)
+        live = chat.work.add("task", replace(request, context=[history]), audience, slot=request.slot)
+        live.join = join
+        return following(live.work, chat.work, with_result=False)

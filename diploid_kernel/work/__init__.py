@@ -1,0 +1,1 @@
+"""Background work: subagents, plans, dispatches and wakes."""

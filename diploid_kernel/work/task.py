@@ -1,0 +1,184 @@
+"""A bounded task: one turn in a chat of its own, within limits, and then the user's check."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..acp.engine import Engine
+from ..chat.chat import Chat
+from ..chat.mind import Mind
+from ..chat.mind_tools import memory_tools, skill_reader
+from ..chat.request import Audience, Request
+from ..chat.runner import Runner
+from ..errors import DiploidError
+from ..identity.identity import Understudy
+from ..journal.journal import Journal
+from ..journal.spending import Spending
+from ..journal.turn import Turn
+from ..plugins.plugins import Plugins
+from ..rpc import Json
+from ..tools.tool import Tool
+from ..wording import duration
+from ..workspace.workspace import Workspace
+from .checks import by_command, by_expression
+
+_LOOK_EVERY = 0.1
+_ENDINGS = {"end_turn": "finished", "cancelled": "stopped", "timeout": "timed out"}
+
+
+class _Guards(Plugins):
+    """A subagent has no plugins of its own, but its parent's guards rule on its tool calls."""
+
+    def __init__(self, chat: Chat, parent: Plugins) -> None:
+        super().__init__(chat)
+        self._parent = parent
+
+    def refresh(self) -> None:
+        pass
+
+    def has(self, hook: str) -> bool:
+        return hook == "before_tool" and self._parent.has(hook)
+
+    async def guard(self, hook: str, **given: Any) -> Any:
+        return await self._parent.guard(hook, **given) if self.has(hook) else ("", None)
+
+
+class TaskChat(Chat):
+    """It cannot start work of its own. Unless it is `itself`, it has no persona, memory or skills either."""
+
+    def __init__(
+        self, path: Path, folder: Path, arguments: Json, workspace: Workspace | None = None, *, itself: bool = False
+    ) -> None:
+        self._is_itself = itself
+        self._switches: Json = {}  # the parent's choices of servers and skills
+        super().__init__(lambda identity: Journal(path), folder, arguments, workspace)
+
+    @classmethod
+    def of(cls, parent: Chat, id: str, *, itself: bool) -> "TaskChat":
+        target = parent.target()
+        chosen = {"engine": parent.chosen("engine"), "model": target.model, "mode": target.mode}
+        arguments = parent.arguments | {name: value for name, value in chosen.items() if value}
+        arguments["identity"] = parent.settings.identity
+        path = parent.journal.file.path.with_suffix(".work") / f"{id}.jsonl"
+        child = cls(path, parent.folder, arguments, parent.workspace, itself=itself)
+        child.plugins, child.approver = _Guards(child, parent.plugins), parent.approver.sibling()
+        child._switches = {
+            key: choice for key, choice in parent.journal.state.choices.items() if key.startswith(("mcp ", "skill "))
+        }
+        theirs = {tool.name for plugin in parent.plugins.registry.loaded.values() for tool in plugin.tools}
+        added = parent.toolbox.tools.keys() - parent.toolbox.own - theirs
+        child.toolbox.tools.update({name: parent.toolbox.tools[name] for name in added})
+        return child
+
+    def refresh_settings(self, *, leniently: bool = False) -> None:
+        super().refresh_settings(leniently=leniently)
+        if not self._is_itself:
+            denied = [*self.settings.budget.get("deny", ()), "skill", "skills"]
+            self.settings = replace(self.settings, memory={}, budget={**self.settings.budget, "deny": denied})
+
+    def chosen(self, setting: str, engine: Engine | None = None) -> Any:
+        return self._switches[setting]["value"] if setting in self._switches else super().chosen(setting, engine)
+
+    def _own_tools(self) -> list[Tool]:
+        own = [*memory_tools(self), skill_reader(self)] if self._is_itself else []
+        return [*self.workspace.tools(), *own] if self.workspace else own
+
+    def _switched_tools(self) -> list[Any]:
+        return []
+
+    def _new_mind(self, name: str) -> Mind:
+        mind = super()._new_mind(name)
+        mind.identity = mind.identity if self._is_itself else Understudy(name)
+        return mind
+
+
+@dataclass
+class Ending:
+    status: str = "stopped"
+    result: str = ""
+    verified: bool | None = None
+    evidence: str = ""
+    seconds: float = 0
+    tokens: int = 0
+    cost: float = 0
+    currency: str = ""
+
+
+class Task:
+    def __init__(self, chat: Chat, limits: Callable[[], Json], check: str = "", assertion: str = "") -> None:
+        """`limits` are asked for again and again, so that a change counts at once."""
+        self.chat, self._limits, self._check, self._assertion = chat, limits, check, assertion
+        self.ending = Ending()
+        self.turn: Turn | None = None
+        self._excess: tuple[str, str] | None = None
+
+    async def respond(self, request: Request, audience: Audience) -> Turn:
+        """However it ends, `ending` says how, and no process is left."""
+        chat, started, ending = self.chat, time.monotonic(), self.ending
+        watching = asyncio.ensure_future(self._watch(audience))
+        try:
+            try:
+                await chat.respond(request, audience)
+            finally:
+                watching.cancel()
+                self._conclude()
+                await chat.engines.stop_all()
+            if ending.status == "finished" and (self._check or self._assertion):
+                audience.tell({"type": "status", "text": "checking"})
+                await self._verify(audience)
+        except DiploidError as error:
+            ending.status = ending.status if self._excess or ending.status == "timed out" else "failed"
+            ending.result = f"{ending.result}\n\n{error}".strip()
+            if not self.turn:
+                raise
+        finally:
+            ending.seconds = round(time.monotonic() - started, 3)
+            await chat.close()
+        assert self.turn
+        return self.turn
+
+    def _conclude(self) -> None:
+        state = self.chat.mind.opened.state if self.chat.mind.opened else None
+        if not state or not (turn := state.turns.get(state.last_turn)):
+            return
+        self.turn, ending = turn, self.ending
+        ending.status, ending.result = _ENDINGS.get(turn.stop_reason or "", "failed"), turn.final_segment
+        if self._excess and ending.status != "finished":
+            ending.status, ending.result = self._excess[0], f"{ending.result}\n\n{self._excess[1]}".strip()
+        elif ending.status == "failed" and not turn.error:
+            ending.result += f"\n\nIt ended early ({turn.stop_reason})."
+        vars(ending).update(vars(Spending.of(turn)))
+
+    async def _verify(self, audience: Audience) -> None:
+        chat, outcomes = self.chat, []
+        if self._check:
+            outcomes.append(await by_command(self._check, chat.folder, self._limits()["timeout"]))
+        if self._assertion and (workspace := chat.workspace):
+            outcomes.append(
+                await Runner(chat, audience, chat.masker).do(lambda: by_expression(self._assertion, workspace))
+            )
+        self.ending.verified = bool(outcomes) and all(passed for passed, _ in outcomes)
+        self.ending.evidence = chat.masker().data("\n".join(words for _, words in outcomes))
+
+    async def _watch(self, audience: Audience) -> None:
+        worked = 0.0
+        while not self._excess:
+            await asyncio.sleep(_LOOK_EVERY)
+            if running := self.chat.running:
+                worked += 0 if running.is_waiting else _LOOK_EVERY
+                self._excess = _excess(running.turn, worked, self._limits())
+                if self._excess:
+                    running.stop()
+
+
+def _excess(turn: Turn, seconds: float, limits: Json) -> tuple[str, str] | None:
+    spent = Spending.of(turn)
+    if seconds > limits["timeout"]:
+        return "timed out", f"It was stopped after {duration(limits['timeout'])}, its timeout."
+    for name, used in (("tokens", spent.tokens), ("cost", spent.cost), ("steps", len(turn.calls))):
+        if limits.get(name) and used > limits[name]:
+            return "over budget", f"It was stopped at its limit of {name}, {limits[name]:,}."
+    return None
