@@ -23,6 +23,7 @@ class Errand:
     def __init__(self, chat: "Chat", view: View, approve: Approve | None = None) -> None:
         self._chat, self._view, self._approve = chat, view, approve
         self.on_interrupt: Callable[[], object] = self._stop_turn
+        self.label = ""  # whose its questions are
         self._in_order = asyncio.Lock()
         self._jobs: dict[Job[Any], asyncio.Task[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -40,6 +41,7 @@ class Errand:
         self._view.show(event)
 
     def ask(self, question: Question) -> None:
+        question.title = f"{question.title} ({self.label})" if self.label else question.title
         if approve := self._approve:
             self.run(Job(lambda _: question.put_to(approve), anywhere=True))
         else:

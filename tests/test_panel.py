@@ -6,7 +6,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 from support.lab import write_notebook
-from support.scripted import do, events, eventually, python, replies, shell_call, tool, write_settings
+from support.scripted import call, do, events, eventually, python, replies, shell_call, tool, write_settings
 from test_jupyterlab import HOSTILE, RICH
 
 DATA = "import pandas as pd\ndf = pd.DataFrame({'month': ['Jan', 'Feb', 'Apr'], 'sales': [120, 135, 160]})\ndf"
@@ -314,3 +314,45 @@ def test_it_says_what_to_do_when_it_cannot_answer(lab, workplace, scripted):
     lab.send("/restart")
     expect(lab.panel).to_contain_text("This is starter")
     assert not events("prompt")
+
+
+def test_plugins_background_work_and_memory_show_live_in_cells_and_the_panel(lab, workplace):
+    task = do(("wait_for", "go"), python("made = 6 * 7"), ("say", "It is **made**."))
+    cells = "%load_ext diploid_kernel", "%agent /plugin enable working_memory", "%agent /state working_memory"
+    cells += f"%agent /subagent {task}", "%agent /remember The target is churn.", "%agent /memory"
+    lab.open(write_notebook(workplace / "a.ipynb", *cells))
+    lab.command("notebook:run-all-cells")
+    expect(lab.output(5)).to_contain_text("The target is churn.")
+    expect(lab.output(3)).to_contain_text("task-1 · running")
+    lab.open_panel()
+    lab.panel.get_by_text("working_memory").click()
+    lab.panel.get_by_text("Background work").click()
+    lab.send("what is the target?\n" + do(call("working_memory_update", field="intent", text="find the target")))
+    expect(lab.output(2).locator("p")).to_have_text("Intent: find the target")
+    expect(lab.panel.locator(".dk-boards")).to_contain_text("Intent: find the target")
+    lab.turn(1).get_by_text("Uses 1 memory").click()
+    expect(lab.turn(1).get_by_text("The target is churn.")).to_be_visible()
+
+    (workplace / "go").touch()
+    expect(lab.panel.get_by_role("region", name="Approval")).to_contain_text("made = 6 * 7")
+    lab.screenshot("background")
+    lab.output(3).get_by_role("button", name="Allow", exact=True).click()
+    expect(lab.output(3)).to_contain_text("task-1 · finished")
+    expect(lab.turn(2)).to_contain_text("From task-1")
+    expect(lab.panel.get_by_text("Background work")).to_have_count(0)
+
+    lab.output(5).get_by_role("button", name="Edit").click()
+    lab.output(5).get_by_role("textbox", name="Edit").fill("The target is retention.")
+    lab.button("Save").click()
+    expect(lab.output(5).get_by_role("cell", name="The target is retention.")).to_be_visible()
+    lab.panel.get_by_role("button", name="Memory").click()
+    lab.panel.get_by_role("searchbox").fill("retention")
+    lab.page.keyboard.press("Enter")
+    expect(lab.panel).to_contain_text("The search finds 1.")
+    lab.panel.get_by_role("button", name="Promote").click()
+    expect(lab.panel.get_by_role("button", name="Demote")).to_be_visible()
+    lab.screenshot("memory")
+    assert "retention" not in json.dumps(lab.save())
+    lab.panel.get_by_role("button", name="Forget").click()
+    lab.button("Allow").click()
+    expect(lab.panel).to_contain_text("has 0 memories")

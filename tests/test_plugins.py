@@ -2,14 +2,18 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 from support.scripted import call, do, events, eventually, python, shell_call, write_settings
 
 from diploid_kernel import DiploidError, Plugin
 from diploid_kernel.plugins import Answer, Refuse, Rewrite, command, tool
+from diploid_kernel.replay.check import check
 
 
 class Tally(Plugin):
@@ -408,3 +412,12 @@ def test_a_proposed_rule_needs_approval_each_time(new_agent, scripted):
     agent.ask("something else")
     assert "Dates are UTC." in scripted.context
     assert eventually(lambda: any("(unclosed is skipped" in event["text"] for event in events("notice")))
+
+
+def test_the_plugin_notebook_runs_with_no_engine(scripted, workplace):
+    path = shutil.copy(Path(__file__).parents[1] / "notebooks" / "plugin.ipynb", workplace)
+    assert check(Path(path))[0]
+    cells = NotebookClient(nbformat.read(path, 4)).execute().cells
+    (board,) = (cell.outputs[0].data["text/markdown"] for cell in cells if cell.source == "%agent /state Glossary")
+    assert "- **churn**: No order for 90 days." in board and "without a model: 2" in board
+    assert not scripted.messages

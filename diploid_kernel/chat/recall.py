@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..memory.memory import Memory
     from .chat import Chat
 
+POINTER = "/recall shows which."
 _MOST_RELEVANT = 5
 _SHORTEST_EXCERPT = 200
 
@@ -33,7 +34,7 @@ class Recalled:
     def words(self) -> str:
         """For the reply, which is saved: it counts them and quotes none."""
         promoted = f", {len(self.promoted):,} promoted" if self.promoted else ""
-        return f"Using {memories(len(self.used))}{promoted}. /recall shows which."
+        return f"Using {memories(len(self.used))}{promoted}. {POINTER}"
 
 
 def recall(memory: "Memory", message: str, promoted_cap: int, recall_cap: int, *, small: bool) -> Recalled:

@@ -4,9 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..chat.briefing import Briefing
-from ..home import home
-from ..identity.identity import Identity
-from ..identity.persona import Persona
 from ..journal.file import JournalFile
 from ..journal.turn import Turn
 from ..rpc import Json

@@ -1,10 +1,11 @@
 """Where rows are answered. This one has engines on this machine."""
 
 import asyncio
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from ..chat.request import Question
 from ..chat.typed import OutputType
+from ..errors import UsageError
 from ..job import Job
 from ..journal.turn import Turn
 from ..rpc import Json
@@ -83,6 +84,9 @@ class _Backstage:
 
     def ask(self, question: Question) -> None:
         self._caller.ask(question)
+
+    def sequel(self, *, text: bool = True) -> NoReturn:
+        raise UsageError("A row cannot start background work.")
 
     def run(self, job: Job[object]) -> None:
         """Not on the caller's thread, where a reply that is paid for could wait behind a question, and be lost."""

@@ -3,7 +3,6 @@
 import html
 import sys
 import time
-from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.page import page
@@ -35,9 +34,8 @@ class CellView(View):
         """Without `text` it shows only what the agent does; the caller gets what it says."""
         super().__init__()
         self._shell, self._kernel, self._text = shell, host.kernel_of(shell), text
-        self._place: tuple[Json, Any] = before._place if before else (host.request(shell), shell.display_pub)
-        self._outputs = Outputs(shell, *self._place)
-        self.can_ask = bool(self._place[0].get("content", {}).get("allow_stdin"))
+        self._outputs: Outputs = Outputs(shell, before._outputs if before else None)
+        self.can_ask = bool(self._outputs.request["content"].get("allow_stdin"))
         self._is_console: bool = before._is_console if before else self.can_ask and not host.cell_id(shell)
         self.can_ask &= not (before and self._is_console)  # reading the keyboard would hold up the loop
         self._buttons: ApprovalButtons | None = None

@@ -16,11 +16,14 @@ _BLANK = {"text/plain": ""}
 class Outputs:
     """Always speaks to the cell that made the request, whichever runs now."""
 
-    def __init__(self, shell: InteractiveShell, request: Json, publisher: Any) -> None:
-        self._publisher = publisher
+    def __init__(self, shell: InteractiveShell, beside: "Outputs | None" = None) -> None:
+        """`beside` are earlier outputs of the cell to speak to, if it is not the one that runs."""
+        self._shell = shell
+        self._publisher: Any = beside._publisher if beside else shell.display_pub
         self._stdout = sys.stdout
         self._kernel = host.kernel_of(shell)
-        self._request = request
+        self.request: Json = beside.request if beside else host.request(shell)
+        self._is_batch: bool = beside._is_batch if beside else not host.cell_id(shell)
         self._prefix = os.urandom(8).hex()
         self.shown: list[Json] = []
 
@@ -39,5 +42,7 @@ class Outputs:
                     "transient": {"display_id": f"{self._prefix}-{index}"},
                 }
                 kind = "update_display_data" if old else "display_data"
-                self._kernel.session.send(self._kernel.iopub_socket, kind, content, parent=self._request)
+                # A batch runner hears only the cell that runs, and finds an update's place by its id.
+                parent = host.request(self._shell) if old and self._is_batch else self.request
+                self._kernel.session.send(self._kernel.iopub_socket, kind, content, parent=parent)
                 self.shown[index : index + 1] = [new]

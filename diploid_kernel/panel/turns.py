@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..chat.recall import POINTER
 from ..journal.turn import Image, Part, Passage, Plan, ToolCall, Turn
 from ..rpc import Json
 from ..views.escape import printable
@@ -65,6 +66,8 @@ def _size(part: Part) -> int:
 
 def _part(part: Part) -> Json:
     match part:
+        case Passage(kind="attached") if part.text.endswith(POINTER):  # the panel lists the memories themselves
+            return {"kind": "text", "text": ""}
         case Passage():
             return {"kind": part.kind if part.kind in ("text", "thought") else "notice", "text": part.text}
         case Plan():

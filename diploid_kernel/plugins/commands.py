@@ -76,7 +76,7 @@ async def enable(call: Call, source: str, options: Json) -> Report:
         raise
     chat.plugins.replace(name, new)
     chat.choose(CHOICE + name, entry | {"guard": new.is_guard})
-    brings = [*(f"/{each}" for each in new.commands), *(f"the tool {tool.name}" for tool in new.tools)]
+    brings = [*(f"/{each}" for each in new.commands), *(tool.name for tool in new.tools)]
     return Report(f"{name} is enabled{', with ' * bool(brings)}{', '.join(brings)}.")
 
 

@@ -210,6 +210,7 @@ class Background:
 
         work, origin, ending = live.work, live.origin, Ending()
         errand = origin.sequel(text=bool(live.join))
+        errand.label = work.id
         errand.on_interrupt = lambda: live.running and live.running.cancel()
         try:
             await self.chat.plugins.guard("before_work", work=work)

@@ -31,10 +31,16 @@ export class ReportView {
 
   show({ refresh, blocks }: Report): void {
     const hadFocus = this.body.contains(document.activeElement) && document.activeElement?.ariaLabel;
-    const isControl = (block: Block) => ["action", "picker", "search"].includes(block.kind);
-    const views = (wanted: boolean) => blocks.filter((b) => isControl(b) === wanted).map((b) => this.block(b));
+    const views = (...kinds: Block["kind"][]) =>
+      blocks.filter(({ kind }) => kinds.includes(kind)).map((b) => this.block(b));
+    const row = (controls: HTMLElement[]) => controls.length > 0 && h("div", "dk-controls", ...controls);
     this.refresh = refresh;
-    fill(this.body, blocks.some(isControl) && h("div", "dk-controls", ...views(true)), ...views(false));
+    fill(
+      this.body,
+      row(views("picker", "search")),
+      ...views("text", "verbatim", "markdown", "table"),
+      row(views("action")),
+    );
     if (hadFocus)
       [...this.body.querySelectorAll<HTMLElement>("input, select")].find((e) => e.ariaLabel === hadFocus)?.focus();
   }
