@@ -22,11 +22,11 @@ THREADS = 4
 def cluster(tmp_path_factory):
     """Its workers have none of the caller's files, as on another machine."""
     folder = tmp_path_factory.mktemp("cluster")
-    place = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
+    place = {"processes": True, "host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
     place["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # else it takes port 8787
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),
-        LocalCluster(2, 2, processes=True, env={"DIPLOID_HOME": str(folder / "home")}, **place) as started,
+        LocalCluster(n_workers=2, threads_per_worker=2, env={"DIPLOID_HOME": str(folder / "home")}, **place) as started,
     ):
         yield started
     assert not (folder / "home").exists()
