@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .chat.report import Report
 from .chat.request import Approve, Question
+from .chat.sender import Sender
 from .job import Job
 from .journal.turn import Turn
 from .rpc import Json
@@ -32,6 +33,10 @@ class Errand:
     def can_ask(self) -> bool:
         return self._approve is not None or self._view.can_ask
 
+    @property
+    def sender(self) -> Sender | None:
+        return self._view.sender
+
     def begin(self, turn: Turn) -> None:
         self._view.begin(turn, thoughts=bool(self._chat.chosen("thoughts")))
         if not self._timer:
@@ -51,7 +56,9 @@ class Errand:
         self._jobs[job] = asyncio.ensure_future(self._run(job))
 
     def sequel(self, *, text: bool = True) -> "Errand":
-        return Errand(self._chat, self._view.sequel(text=text), self._approve)
+        view = self._view.sequel(text=text)
+        view.sender = self.sender  # whatever a message sets going has no more rights than the message
+        return Errand(self._chat, view, self._approve)
 
     def finish(self, report: Report | None = None) -> None:
         for job in self._jobs:

@@ -7,6 +7,8 @@ DiploidError
 ├── ReplayError
 ├── LimitReached
 ├── Refused
+├── BridgeError
+│   └── Unavailable
 ├── JournalError
 │   └── ChatBusy
 ├── MemoryStoreError
@@ -56,7 +58,15 @@ class LimitReached(DiploidError):
 
 
 class Refused(DiploidError):
-    """A plugin has refused, or a guard has failed."""
+    """A plugin or a policy has refused, or a guard has failed."""
+
+
+class BridgeError(DiploidError):
+    """A bridge cannot start, or cannot reach its other side."""
+
+
+class Unavailable(BridgeError):
+    """No message is taken for now. It may be sent again later."""
 
 
 class JournalError(DiploidError):

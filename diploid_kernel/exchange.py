@@ -13,6 +13,7 @@ from . import serving
 from .chat.chat import Chat
 from .chat.report import Report
 from .chat.request import Audience, Question, Request
+from .chat.sender import Sender
 from .errand import Errand
 from .errors import DiploidError, UsageError
 from .job import Job
@@ -54,6 +55,10 @@ class Exchange:
     @property
     def can_ask(self) -> bool:
         return self._approve is not None or self._view.can_ask
+
+    @property
+    def sender(self) -> Sender | None:
+        return self._view.sender
 
     @property
     def turn(self) -> Turn | None:

@@ -15,6 +15,7 @@ from string import Template
 from typing import Any
 
 from ..errors import EngineNotFound, UsageError, suggest
+from .sandbox import Sandbox
 
 _LAUNCHERS = ("python", "node", "npx", "bunx", "uvx", "env")
 
@@ -41,6 +42,8 @@ class Engine:
     tools_advice: str = ""
     hint: str = ""
     builtin: bool = False
+    state: Sequence[str] = ()
+    sandbox: Sandbox | None = None
 
     @cached_property
     def key(self) -> str:
@@ -67,7 +70,8 @@ class Engine:
         if not (program := self.program):
             raise EngineNotFound(self.install_advice)
         arguments = [part for part in self.command[1:] if model or "{model}" not in part]
-        return [program, *(part.replace("{model}", model or "") for part in arguments)]
+        argv = [program, *(part.replace("{model}", model or "") for part in arguments)]
+        return self.sandbox.around(argv, self.state) if self.sandbox else argv
 
     def environment(self, model: str | None) -> dict[str, str]:
         def with_model(variables: Mapping[str, str]) -> dict[str, str]:

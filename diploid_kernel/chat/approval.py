@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ..errors import Refused
 from ..plugins.base import Call
 from ..rpc import Json
-from ..settings.rules import Action, Rule
+from ..settings.machine import machine_command
+from ..settings.rules import Action
 from ..settings.schema import Settings
 from ..wording import one_line
 from .request import Audience, Decision, Question
+from .sender import Sender
 
 if TYPE_CHECKING:
     from ..plugins.plugins import Plugins
@@ -22,10 +24,12 @@ _SUBJECT_FIELDS = ("command", "code", "url", "path", "file_path", "filePath")
 Ruling = tuple[Decision, str]  # with the words that say where it came from
 
 
-def by_policy(call: Json, settings: Settings, *, asks: bool) -> Ruling | None:
-    """None if it is for a person to say. Some of our tools never ask: those that only read, and the user's own."""
-    if rule := denying_rule(call, settings):
-        return "deny", f"denied by the rule {rule}"
+def by_policy(call: Json, settings: Settings, *, asks: bool, sender: Sender | None = None) -> Ruling | None:
+    """None if it is for a person to say. Some of our tools ask only for a sender: those that read, and the user's."""
+    if sender:
+        settings, asks = sender.policy(settings), not sender.answers_by(call)
+    if denying := denying_rule(call, settings):
+        return "deny", f"denied by the rule {denying}"
     if settings.approve == "none" and (asks or call.get("kind") != "read"):
         return "deny", "denied, since approve is none"
     if not asks:
@@ -62,13 +66,15 @@ class Approver:
         action = _action(call)
         # A yes to one shell command is no yes to every other.
         one_command = action.kind == "execute" and not action.tool.startswith("mcp__")
-        scope = (action.tool, action.kind, *((action.subjects or [action.everything]) if one_command else ()))
+        subjects = (action.subjects or [action.everything]) if one_command else ()
+        sender = audience.sender.label if audience.sender else ""
+        scope = (sender, action.tool, action.kind, *subjects)
         async with self._one_at_a_time:
             if scope in self._always:
                 return "always", "always allowed"
             if not audience.can_ask:
                 return "deny", "denied, since there is nobody to ask"
-            title = call.get("title") or action.tool
+            title = (call.get("title") or action.tool) + f" (for {sender})" * bool(sender)
             always = "this command" if one_command else one_line(action.tool.rpartition("__")[2], 60)
             always = "" if call.get("each_time") else always
             decision = await put(Question(title, action.kind, action.everything, action.tool, always), audience)
@@ -77,8 +83,14 @@ class Approver:
         return decision, {"allow": "allowed", "always": "always allowed", "deny": "denied"}[decision]
 
 
-def denying_rule(call: Json, settings: Settings) -> Rule | None:
-    return next((rule for rule in settings.deny if rule.denies(_action(call))), None)
+def denying_rule(call: Json, settings: Settings) -> str:
+    action = _action(call) if settings.deny or call.get("kind") != "read" else None
+    if action and (rule := next((rule for rule in settings.deny if rule.denies(action)), None)):
+        return str(rule)
+    if action and (program := machine_command(action)):
+        is_lifted = any(program in (rule.pattern or "") and rule.allows(action) for rule in settings.allow)
+        return "" if is_lifted else f"against {program}"
+    return ""
 
 
 async def put(question: Question, audience: Audience) -> Decision:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..acp.engine import Engine, default_engine
+from ..bridges import commands as bridge_commands  # noqa: F401 - it adds its commands
 from ..errors import SettingsError, UsageError
 from ..journal.journal import Journal
 from ..journal.turn import Turn
 from ..lane import Lane
 from ..masking import Masker, current_masker
-from ..plugins import commands as plugin_commands  # noqa: F401 - it adds its commands
+from ..plugins import commands as plugin_commands  # noqa: F401 - likewise
 from ..plugins.plugins import Plugins
 from ..rpc import Json
 from ..settings.layers import load_settings
@@ -44,6 +45,7 @@ from .toolbox import Toolbox
 from .turn import RunningTurn
 
 if TYPE_CHECKING:
+    from ..bridges.hub import Hub
     from ..memory.memory import Memory
 
 _SYNC_DELAY = 0.5
@@ -71,6 +73,7 @@ class Chat:
         self.plugins = Plugins(self)
         self.work = Background(self)
         self.lane = workspace.lane(self) if workspace else Lane(self)
+        self.hub: Hub | None = None  # once a bridge serves it
         self.people_waiting = 0
         self.last_active = 0.0
         self.running: RunningTurn | None = None
@@ -204,6 +207,8 @@ class Chat:
         self._default_engine = None
 
     async def close(self) -> None:
+        if self.hub and self.hub.main is self:
+            await self.hub.close()
         await self.work.close()
         if self.running:
             self.running.stop()

@@ -1,6 +1,5 @@
 """Lets plugins answer, rewrite or refuse a turn before any engine is started, and answer a cell's error."""
 
-import re
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from ..plugins.base import Answer, Rewrite, Run
 from ..views.escape import fenced
 from ..views.plain import report_text
 from . import commands
+from .commands.powers import is_powerful
 from .commands.table import Call
 from .report import Block, Markdown, Report
 from .request import Audience, Request
@@ -16,12 +16,7 @@ from .request import Audience, Request
 if TYPE_CHECKING:
     from .chat import Chat
 
-# A persona may be someone else's, so its reflexes must not change what may run. The last four would wait for this turn.
-_FOR_PEOPLE = (
-    *("config", "trust", "plugin", "mcp", "engine", "mode", "import", "export", "login", "skill"),
-    *("continue", "identity", "restart", "stop"),
-)
-_RUNS_CODE_OR_WAITS = re.compile(r"--check|--assert|^@|^wait$")
+_WAIT_FOR_THIS_TURN = ("continue", "identity", "restart", "stop", "room", "graceful-restart")
 
 
 async def intercept(chat: "Chat", request: Request, audience: Audience) -> tuple[str, Answer | Rewrite | None]:
@@ -54,7 +49,9 @@ class CellErrors:
 
 async def _carry_out(chat: "Chat", verdict: Run, audience: Audience) -> Answer:
     command, (_, argument) = commands.find(verdict.line, chat), commands.parts(verdict.line)
-    if not command or command.name in _FOR_PEOPLE or _RUNS_CODE_OR_WAITS.search(argument):
+    # A persona may be someone else's, so its reflexes must not change what may run.
+    is_for_people = command and (command.name in _WAIT_FOR_THIS_TURN or is_powerful(chat, command.name, argument))
+    if not command or is_for_people or argument == "wait":
         raise Refused(f"A plugin cannot run {verdict.line}. Type it yourself, or change the rule that names it.")
     report = await command.run(Call(chat, argument, audience))
     assert isinstance(report, Report)

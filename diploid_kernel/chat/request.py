@@ -10,6 +10,7 @@ from ..job import Job
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..workspace.evidence import Evidence
+from .sender import Sender
 from .typed import OutputType
 
 if TYPE_CHECKING:
@@ -52,6 +53,10 @@ class Audience(Protocol):
     @property
     def can_ask(self) -> bool: ...
 
+    @property
+    def sender(self) -> Sender | None:
+        """Who asks, if it is not the user."""
+
     def begin(self, turn: Turn) -> None: ...
 
     def tell(self, event: Json) -> None:
@@ -74,6 +79,7 @@ class Request:
     model: str | None = None
     output: OutputType | None = None
     dry_run: bool = False
+    is_relayed: bool = False  # the text is not the user's, so an `@` in it attaches nothing
     fresh: bool = False
     pin: bool = False
     settles: bool = False  # the process will not stay, so it waits for the background work too

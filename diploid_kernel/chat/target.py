@@ -1,10 +1,11 @@
 """Who is to answer, with which model and tools."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..acp.engine import Engine, resolve
+from ..acp.sandbox import Sandbox
 from ..errors import DiploidError, ReplayError, SettingsError
 from ..rpc import Json
 
@@ -39,6 +40,8 @@ def find_target(chat: "Chat", engine: str | None, model: str | None, default: Ca
     is_usual = found.key == resolve(usual, settings.engines).key or not settings.engine
     model = model or chat.chosen("model", found) or (settings.model if is_usual else None)
     mode = chat.chosen("mode", found) or (settings.mode if is_usual else None)
+    if settings.sandbox:
+        found = replace(found, sandbox=Sandbox(chat.folder, settings.writable, settings.project_file))
     return Target(found, model, mode, settings.start_timeout, outside_servers(chat), refusal)
 
 

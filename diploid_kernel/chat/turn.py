@@ -34,6 +34,9 @@ _CANCEL_GRACE = 3
 
 class RunningTurn:
     def __init__(self, chat: "Chat", request: Request, target: Target, audience: Audience) -> None:
+        if sender := audience.sender:  # without a mode, the engine is put in the one that asks
+            request = replace(request, is_relayed=True, context=[*request.context, sender.caution])
+            target = replace(target, mode=None)
         self.chat, self._request, self._target, self.audience = chat, request, target, audience
         self.finished = asyncio.Event()
         self.one_call_at_a_time = asyncio.Lock()
@@ -55,6 +58,7 @@ class RunningTurn:
             "images": not request.message and request.images,  # else they are in its `queued` event
             "message": request.message,
             "work": request.work,
+            "sender": sender and masker.text(sender.label),
         }
         chat.journal.append({"type": "prompt", **prompt, **{name: value for name, value in origin.items() if value}})
         self.turn = state.turns[number]
@@ -132,7 +136,8 @@ class RunningTurn:
     async def approve(self, call: Json, *, asks: bool) -> str:
         if self._watch.stopped:
             return "cancel"
-        if not (ruling := await by_guards(call, self.chat.plugins) or by_policy(call, self.chat.settings, asks=asks)):
+        ruling = await by_guards(call, self.chat.plugins)
+        if not (ruling := ruling or by_policy(call, self.chat.settings, asks=asks, sender=self.audience.sender)):
             self._recorder.write_quietly()  # the wait may be long
             asking = asyncio.ensure_future(self.chat.approver.by_person(call, self.audience))
             await self._watch.off_the_clock(asking)
@@ -161,7 +166,7 @@ class RunningTurn:
 
     async def _converse(self) -> Outcome:
         chat, engine, briefing, evidence = self.chat, self._target.engine, self.briefing, self.runner.evidence
-        if "@" in self._request.text:
+        if "@" in self._request.text and not self._request.is_relayed:
             await self.runner.do(briefing.attach_mentions, anywhere=not briefing.mentions_variables)
         for notice in (*chat.unheard(notices(engine, chat)), *chat.plugins.take_notices()):
             self.notice(notice)

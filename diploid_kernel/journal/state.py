@@ -142,7 +142,7 @@ class ChatState:
         turn = Turn(event["turn"], number, event["text"], event["at"], session.head, events=(self.events, self.events))
         turn.slot, turn.options, turn.adopted = event.get("slot", ""), event.get("options", {}), "adopted" in event
         turn.images = self.queue.pop(event.get("message", ""), event).get("images", [])
-        turn.work, turn.plugins = event.get("work", ""), session.plugins
+        turn.work, turn.sender, turn.plugins = event.get("work", ""), event.get("sender", ""), session.plugins
         session.head = self.turns[turn.number] = turn
         if turn.slot:
             self.slots[turn.slot] = turn

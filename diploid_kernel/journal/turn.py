@@ -116,6 +116,7 @@ class Turn:
     options: Json = field(default_factory=dict)
     images: list[Json] = field(default_factory=list)  # that came with the prompt, each {"mime": …, "data": base64}
     work: str = ""  # the id of the background work that started it
+    sender: str = ""  # who sent it through a bridge
     plugins: Json = field(default_factory=dict, repr=False)  # their states, as a branch from here starts with them
     plugin_changes: Json = field(default_factory=dict)  # by plugin: the keys that it `changed`, and those `gone`
     kept_in: str = ""  # the cell that a turn of the panel has become

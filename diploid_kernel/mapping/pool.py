@@ -73,6 +73,8 @@ class LocalPool:
 class _Backstage:
     """A row's audience. The caller hears nothing of what the row says."""
 
+    sender = None
+
     def __init__(self, caller: Caller) -> None:
         self._caller, self.can_ask = caller, caller.can_ask
 

@@ -21,6 +21,7 @@ from .editing import editor_of
 from .history import history_of
 from .host import kernel_of, notebook_of
 from .main_thread import MainThread
+from .page import page_of
 
 
 class ShellWorkspace(Workspace):
@@ -35,6 +36,10 @@ class ShellWorkspace(Workspace):
 
     def lane(self, chat: object) -> Lane:
         return MainThread(chat, kernel) if (kernel := kernel_of(self._shell)) else Lane(chat)
+
+    @property
+    def has_panel(self) -> bool:
+        return bool(kernel_of(self._shell)) and page_of(self._shell).is_there
 
     def last_active(self) -> float:
         return min(self._history.last_ended, time.time())

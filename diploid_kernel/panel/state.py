@@ -59,6 +59,8 @@ def _boards(chat: Chat) -> list[Json]:
     if pending := [work for work in chat.journal.state.unsettled.values() if not work.plan and work.kind != "continue"]:
         report = listing(pending, chat.work, "").live()
         boards.append({"name": "Background work", "note": str(len(pending)), "report": report})
+    for bridge in chat.hub.bridges.values() if chat.hub else ():
+        boards.append({"name": bridge.title, "note": bridge.status(), "report": bridge.board().live()})
     return boards
 
 

@@ -12,8 +12,14 @@ from ..wording import clip, one_line
 
 
 def whole(turn: Turn) -> Json:
-    prompt = {"number": turn.number, "prompt": turn.prompt, "images": turn.images, "work": turn.work}
-    return {**prompt, "facts": facts(turn), "parts": [_part(part) for part in turn.parts]}
+    prompt = {"number": turn.number, "prompt": turn.prompt, "images": turn.images}
+    return {
+        **prompt,
+        "work": turn.work,
+        "sender": turn.sender,
+        "facts": facts(turn),
+        "parts": [_part(part) for part in turn.parts],
+    }
 
 
 def facts(turn: Turn) -> Json:

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..acp.engine import presets
 from .files import project_file, user_file
-from .schema import APPROVALS, Settings, combined, parse
+from .schema import APPROVALS, Settings, parse
+from .values import combined
 
 _FROM_ENVIRONMENT = ("engine", "model", "identity", "approve", "replay")
 ARGUMENT = "argument"
@@ -66,4 +67,6 @@ def _needs_trust(name: str, value: Any, own: Mapping[str, Any]) -> bool:
         return not value.items() <= {("backend", "local"), ("embeddings", True), ("embeddings", False)}
     if name == "learning":
         return bool(value and not own.get(name))
-    return name in ("allow", "engines", "mcp", "mode", "plugins", "work")
+    if name == "sandbox":
+        return bool(own.get(name) and not value)
+    return name in ("allow", "bridges", "engines", "mcp", "mode", "plugins", "work", "writable")

@@ -4,6 +4,7 @@ import time
 
 from ..chat.report import Report
 from ..chat.request import Question
+from ..chat.sender import Sender
 from ..journal.turn import Turn
 from ..rpc import Json
 from .plain import status_line
@@ -13,6 +14,7 @@ class View:
     """By itself it shows nothing, and has nobody to ask."""
 
     can_ask = False
+    sender: Sender | None = None
 
     def __init__(self) -> None:
         self.turn: Turn | None = None

@@ -89,6 +89,11 @@ class Workspace:
     def lane(self, chat: object) -> Lane:
         return Lane(chat)
 
+    @property
+    def has_panel(self) -> bool:
+        """Whether a question that no cell shows would reach a person."""
+        return False
+
     def last_active(self) -> float:
         """When the user's code last ran, as far as we can tell."""
         return 0

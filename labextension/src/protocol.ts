@@ -40,6 +40,8 @@ export interface Turn {
   prompt: string;
   /** The background work that asked, if no person did. */
   work: string;
+  /** Who sent it through a bridge. */
+  sender: string;
   images: Picture[];
   parts: Part[];
   facts: Facts;

@@ -18,6 +18,7 @@ from . import (  # noqa: F401 - each adds its commands
     info,
     mcp,
     memory,
+    powers,
     sessions,
     settings,
     skills,
@@ -62,6 +63,8 @@ async def run(chat: "Chat", line: str, audience: Audience, *, is_rerun: bool = F
         with suppress(JournalError):  # a command that needs the journal reports that
             chat.plugins.refresh()
         await chat.plugins.guard("before_command", line=line.strip())
+    if audience.sender:
+        await powers.approve(chat, *parts(line), audience, is_ours=bool(found))
     if not found:
         async with chat.its_turn(audience):
             await require_theirs(chat, line, audience)

@@ -5,7 +5,8 @@ from typing import Any
 from ...errors import UsageError
 from ...masking import current_masker
 from ...settings.files import NAME, project_file
-from ...settings.schema import PARSERS, WORK_LIMITS, combined, parse
+from ...settings.schema import PARSERS, WORK_LIMITS, parse
+from ...settings.values import combined
 from ..approval import put
 from ..budget.budget import check_blocks
 from ..report import Report, Table

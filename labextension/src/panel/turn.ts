@@ -58,7 +58,7 @@ export class TurnView {
   }
 
   private prompt(): HTMLElement {
-    const { prompt, images, work } = this.turn;
+    const { prompt, images, work, sender } = this.turn;
     if (work) return h("details", "dk-fold", h("summary", "", `From ${work}`), h("pre", "", prompt));
     const [, quoted = "", rest = ""] = /^((?:> .*\n)+\n)?([^]*)/.exec(prompt)!;
     const words = h("div", "dk-words", rest.length > LONG_PROMPT ? `${rest.slice(0, LONG_PROMPT)}… ` : rest);
@@ -66,6 +66,7 @@ export class TurnView {
     return h(
       "div",
       "dk-prompt",
+      sender && h("div", "dk-quiet", `From ${sender}`),
       quoted && h("blockquote", "", quoted.replace(/^> /gm, "").trim()),
       words,
       ...images.map((image) => picture(image, "Your image")),
