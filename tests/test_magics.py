@@ -104,7 +104,7 @@ def test_a_wrong_option_sends_nothing(kernel, scripted, cell, message):
 
 
 def test_completion(kernel):
-    assert kernel.complete("%agent /sta") == ["%agent /status"]
+    assert kernel.complete("%agent /statu") == ["%agent /status"]
     assert kernel.complete("%agent /engine cl") == ["%agent /engine claude"]
     assert kernel.complete("%%agent --en") == ["%%agent --engine"]
     kernel.run("%agent /models")

@@ -26,13 +26,13 @@ def test_only_code_waits_for_a_running_cell(page, workplace):
 
     page.send(do(python("open('ran', 'w')"), ("sleep", 60)))
     page.allow()
-    page.until(lambda: page.state["status"] == "waiting for the running cell to finish")
+    page.until(lambda: page.state["status"].startswith("waiting for the running cell"))
     page.call("stop")
     assert "stopped" in page.ended(2)
 
     page.send(do(("sleep", 0.1), python("print(x)")))
     page.allow()
-    page.until(lambda: page.state["status"] == "waiting for the running cell to finish")
+    page.until(lambda: page.state["status"].startswith("waiting for the running cell"))
     assert [m["content"]["execution_state"] for m in cell.messages if m["msg_type"] == "status"] == ["busy"]
     assert not any(
         message["msg_type"] == "status" and message["parent_header"].get("msg_type") == "diploid"

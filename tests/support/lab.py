@@ -25,7 +25,7 @@ _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 
-expect.set_options(timeout=int(os.environ.get("PATIENCE", 60)) * 1000)
+expect.set_options(timeout=60_000)
 
 
 def write_notebook(path, *sources):

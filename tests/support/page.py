@@ -1,5 +1,6 @@
 """The page's end of the panel's protocol, for what is quicker to try without a browser."""
 
+import time
 import uuid
 from pathlib import Path
 
@@ -28,7 +29,9 @@ class Page:
         self.call("answer", id=self.until(lambda: self.state["questions"])[0]["id"], decision="allow")
 
     def until(self, condition):
+        deadline = time.monotonic() + 60  # a status that counts the seconds would keep the pump going for ever
         while not (result := condition()):
+            assert time.monotonic() < deadline, f"it never happened: {self.state}"
             self.kernel.pump()
         return result
 
