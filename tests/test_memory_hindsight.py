@@ -57,9 +57,9 @@ def new_memory(server, tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     memories = []
 
-    def make(key="right", machine="here"):
-        options = MemoryOptions("hindsight", url=f"http://127.0.0.1:{server.server_port}/", key=key)
-        memories.append(Memory(tmp_path / machine / "ada", Path("/project"), options))
+    def make(key="right", machine="here", project="/project", bank=""):
+        options = MemoryOptions("hindsight", url=f"http://127.0.0.1:{server.server_port}/", key=key, bank=bank)
+        memories.append(Memory(tmp_path / machine / "ada", Path(project), options))
         return memories[-1]
 
     yield make
@@ -173,3 +173,19 @@ def test_what_another_machine_retained_is_recalled_and_can_be_forgotten(new_memo
     assert (hit.id, hit.text, hit.source) == (id, "The depot is in Antwerp", "hindsight")
     memory.forget(id)
     assert server.documents == {}
+
+
+def test_what_waits_goes_only_where_its_own_project_sends_and_any_project_can_forget_it(new_memory, server, tmp_path):
+    server.failure, client = 503, new_memory(project="/client", bank="client")
+    kept, promoted = client.retain("The merger closes in May"), client.promote("The vault is in Zanzibar")
+    client.close()
+    until(lambda: not any(thread.name == "diploid-hindsight" for thread in threading.enumerate()))
+    server.failure, hobby = None, new_memory(project="/hobby", bank="hobby")
+    own = hobby.retain("Sow beans in May")
+    until(lambda: own in server.documents)
+    assert server.documents.keys() == {own}
+
+    assert "next opened" in Memory(tmp_path / "here/ada", Path("/local")).forget(promoted).notice
+    assert b"Zanzibar" not in on_disk(tmp_path / "here")
+    client.recall("merger")
+    until(lambda: server.documents.keys() == {own, kept})

@@ -111,3 +111,10 @@ def test_forgetting_lists_the_journals_and_keeps_their_turns_out_of_history(memo
     assert not any(b"anzibar" in path.read_bytes() for path in folder.glob("memory/**/*") if path.is_file())
     shutil.rmtree(folder / "memory" / "index")
     assert memory.history("Zanzibar") == []
+
+
+def test_forgetting_a_short_text_spares_the_turns_that_have_it_within_a_word(memory, write):
+    write("other", *turn(1, "Any feedback?", cwd="/project"))
+    said = write("said", *turn(1, "Close\nDB.", cwd="/project"))
+    assert memory.forget(memory.retain("db")) == [said]
+    assert places(memory.history("feedback close")) == [("other", 1)]

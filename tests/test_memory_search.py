@@ -69,6 +69,12 @@ def test_tags_filter_and_are_searched(memory):
     assert memory.recall("sales", tags=["finding", "setup"]) == []
 
 
+def test_being_in_a_thread_is_no_handicap_against_a_note(memory):
+    memory.retain("The boiler room is painted green")
+    memory.retain("The boiler was serviced", thread="home")
+    assert texts(memory.recall("boiler", 1)) == ["The boiler was serviced"]
+
+
 def test_a_reply_is_found_by_its_question_in_the_same_thread_only(memory):
     memory.retain("Ada: Which optimiser worked?", thread="a")
     memory.retain("Cy: Lunch is at noon", thread="b")
@@ -130,12 +136,22 @@ def test_an_explicit_correction_takes_the_place_of_the_fact(memory):
     hits = memory.recall("warehouse")
     assert [(hit.id, hit.corrected_by) for hit in hits] == [(third, None), (second, third), (first, second)]
     assert texts(memory.relevant("Where is the warehouse?")) == ["Ghent, since June"]
+    assert [(hit.id, hit.corrected_by) for hit in memory.recall(":")] == [(third, None), (second, third)]
     with pytest.raises(UsageError, match=f"corrected by {third}"):
         memory.promote(first)
 
     memory.promote(third)
     memory.retain("Bruges", corrects=third)
     assert texts(memory.promoted()) == ["Bruges"] and memory.relevant("Where is the warehouse?") == []
+
+
+def test_forgetting_a_correction_revives_a_fact_only_if_it_was_the_last_and_says_so(memory):
+    first = memory.retain("The warehouse is in Rotterdam")
+    second = memory.retain("No: Antwerp", corrects=first)
+    third = memory.retain("Ghent, since June", corrects=second)
+    assert not memory.forget(second).notice
+    assert texts(memory.relevant("Where is the warehouse?")) == ["Ghent, since June"]
+    assert f"{first}, which it corrected, stands again" in memory.forget(third).notice
 
 
 @pytest.mark.parametrize(

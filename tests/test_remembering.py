@@ -6,9 +6,10 @@ import shlex
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from support.scripted import call, do, events, identity, journals, tool, write_file, write_settings
+from support.scripted import call, do, events, eventually, identity, journals, tool, write_file, write_settings
 from test_memory_hindsight import server  # noqa: F401 - a fixture
 
 from diploid_kernel.acp.engine import presets
@@ -201,3 +202,42 @@ def test_hindsight_gets_each_replys_final_segment_and_no_file_gets_its_key(agent
     (document,) = server.documents.values()
     assert document["content"].endswith("Assistant: It is empty.")
     assert not any(b"right" in path.read_bytes() for path in identity().rglob("*.json*"))
+
+
+def test_forgetting_names_every_file_that_still_holds_the_text(agent, kernel):
+    fact = "Zoë's safe is in Mombasa"
+    kernel.run(f"%agent {do(call('memory_retain', text=fact))}")
+    kernel.run(f"%agent /subagent {fact}")
+    eventually(lambda: any(b"Mombasa" in path.read_bytes() for path in identity().glob("chats/*.work/*.jsonl")))
+    kernel.stop()
+    named = agent.memory.forget(agent.memory.recall("Mombasa")[0].id)
+    files = filter(Path.is_file, identity().parents[1].rglob("*"))
+    assert set(named) == {path for path in files if b"Mombasa" in path.read_bytes()}
+    assert {path.parent.suffix or path.parent.name for path in named} == {"chats", ".work", "recordings"}
+
+
+def test_an_id_is_never_promoted_as_a_fact(agent):
+    id = agent.memory.retain(PORT)
+    for mistake in (id[:-1], f"{id} {id}", f"--tag infra {PORT}"):
+        with pytest.raises(UsageError):
+            agent.command(f"/promote {mistake}")
+    assert id_in(agent.command(f"/promote `{id.upper()}`")) == id and len(agent.memory) == 1
+
+
+def test_a_fact_with_a_secret_is_kept_once_and_the_masking_is_told(agent, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", secret := "canary0123456789abcdef")
+    first, again = (agent.command(f"/remember --tag 'web shop' The key is {secret}") for _ in range(2))
+    assert first == again and "masked" in first
+    assert [(each.text, each.tags) for each in agent.memory.recent()] == [
+        ("The key is [masked SHOP_API_KEY]", ("web shop",))
+    ]
+
+
+def test_a_promoted_fact_that_matches_comes_however_many_notes_match_better(agent, scripted):
+    write_settings("budget.caps: {promoted: 100}")
+    agent.memory.promote("Never write to the warehouse")
+    agent.memory.promote("Penguins are counted in March")
+    for number in range(12):
+        agent.memory.retain(f"{PORT} on host {number}")
+    agent.ask(QUESTION)
+    assert "Never write" in scripted.context and "Penguins" not in scripted.context

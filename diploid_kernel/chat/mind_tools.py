@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from ..errors import UsageError
-from ..memory.record import ID
+from ..memory.record import is_meant_as_id
 from ..skills.skill import skill_path, skill_text, write_skill
 from ..tools.tool import Result, Tool
 from ..wording import clip, count, one_line
-from .recall import as_used, line, memories, retain_once
+from .recall import as_used, line, memories
 
 if TYPE_CHECKING:
     from .chat import Chat
@@ -32,7 +32,7 @@ def memory_tools(chat: "Chat") -> list[Tool]:
 
         If it replaces a memory, give that one's id as `corrects`.
         """
-        id = retain_once(chat.memory, text, tags or (), source(), corrects or None)
+        id = chat.memory.retain(text, tags or (), source=source(), corrects=corrects or None, once=True)
         return Result(f"Remembered as {id}. Source: {source()}.")
 
     def memory_promote(fact: str) -> Result:
@@ -54,7 +54,7 @@ def memory_tools(chat: "Chat") -> list[Tool]:
 
     def promotion(fact: str) -> str:
         """An older memory is not quoted in a reply, which is saved."""
-        return _added(f"the memory {fact.strip()}, which /recall shows" if ID.fullmatch(fact.strip().lower()) else fact)
+        return _added(f"the memory {fact.strip()}, which /recall shows" if is_meant_as_id(fact) else fact)
 
     return [
         Tool(memory_recall, "read", title=lambda query, **_: f"Recall {one_line(query, 80)}", anywhere=True),

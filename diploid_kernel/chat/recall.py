@@ -61,14 +61,6 @@ async def note_turn(chat: "Chat", turn: Turn) -> None:
             turn.remarks.append(f"not noted in memory: {error}")
 
 
-def retain_once(memory: "Memory", text: str, tags: Iterable[str], source: str, corrects: str | None = None) -> str:
-    """A cell gets run twice, and an agent repeats itself. Neither should make a second copy."""
-    for hit in memory.recall(text[:2000]):
-        if hit.text == text and not hit.corrected_by and corrects in (None, hit.corrects) and {*tags} <= {*hit.tags}:
-            return hit.id
-    return memory.retain(text, tags, source=source, corrects=corrects)
-
-
 def memories(number: int) -> str:
     return "1 memory" if number == 1 else f"{number:,} memories"
 
@@ -90,9 +82,8 @@ def as_used(records: Iterable[Record]) -> list[Json]:
 def _add_promoted(found: Recalled, memory: "Memory", message: str, room: int, small: bool) -> None:
     records = memory.promoted()
     lines = {record.id: line(record, plain=small) for record in records}
-    if sum(len(text) + 1 for text in lines.values()) > room:  # those that bear on the message first, then the newest
-        bearing = [hit.id for hit in memory.recall(message[:2000]) if hit.id in lines]
-        for id in dict.fromkeys([*bearing, *reversed(lines)]):
+    if sum(len(text) + 1 for text in lines.values()) > room:
+        for id in filter(lines.__contains__, memory.promoted_for(message)):  # another kernel may have added one
             if len(lines[id]) < room:
                 room -= len(lines[id]) + 1
             else:

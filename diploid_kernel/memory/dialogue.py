@@ -1,5 +1,7 @@
 """Reads what was said out of journals, and keeps the list of turns that hold forgotten text."""
 
+import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,21 +57,22 @@ def read_turns(content: bytes, cwd: str = "") -> list[Said]:
 
 
 def holds(passage: str, texts: Iterable[str]) -> bool:
-    """Case, spacing and a final full stop do not make it another text."""
+    """Case, spacing and a final full stop do not make it another text. Part of a longer word is not the text."""
     plain = _plain(passage)
-    return any(_plain(text) in plain for text in texts)
+    return any(text in plain and re.search(_as_words(text), plain, re.A) for text in map(_plain, texts))
 
 
 def find(journals: Iterable[Path], texts: list[str]) -> tuple[list[Path], set[TurnKey]]:
     """The journals that hold any of the texts anywhere, and the turns that do in their prompt or reply."""
     paths, keys = [], set[TurnKey]()
-    escaped = [encode({"": text}).decode()[5:-3] for text in texts]  # as in a tool's input or output
+    # As in a tool's input or output, or a recording.
+    escaped = {_unbroken(json.dumps(text, ensure_ascii=only)[1:-1]) for text in texts for only in (False, True)}
     for path in journals:
         turns = read_turns(content := path.read_bytes())
         spoken = {(path.stem, said.turn) for said in turns if holds(f"{said.prompt}\n{said.reply}", texts)}
         keys |= spoken
         thoughts = "".join(chunk for said in turns for chunk in said.thoughts)
-        if spoken or holds(thoughts, texts) or holds(content.decode(errors="replace"), escaped):
+        if spoken or holds(thoughts, texts) or holds(_unbroken(content.decode(errors="replace")), escaped):
             paths.append(path)
     return paths, keys
 
@@ -91,6 +94,17 @@ class Forgotten:
         if keys:
             lines = (encode({"chat": chat, "turn": turn}) for chat, turn in sorted(self.turns() | keys))
             replace_durably(self._path, header(_FORMAT) + b"".join(lines))
+
+
+def _as_words(text: str) -> str:
+    """Only ASCII makes a boundary, since Chinese and Japanese put no spaces between words."""
+    start, end = (r"\b" if edge.isascii() and edge.isalnum() else "" for edge in (text[0], text[-1]))
+    return f"{start}{re.escape(text)}{end}"
+
+
+def _unbroken(escaped: str) -> str:
+    """The letter or digit that ends an escape must not join the next word."""
+    return re.sub(r"\\(?:[nrt]|(u[0-9a-f]{4}))", lambda escape: f" {escape[1] or ''} ", escaped)
 
 
 def _plain(text: str) -> str:

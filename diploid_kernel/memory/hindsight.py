@@ -14,6 +14,7 @@ from . import checks
 from .courier import BUNDLE, Courier
 from .dialogue import holds
 from .hindsight_api import Api, Unavailable
+from .options import MemoryOptions
 from .record import Found, PastTurn, Record
 from .spool import Spool
 
@@ -27,9 +28,10 @@ def turn_document(identity: str, chat: str, turn: int) -> str:
 
 
 class Hindsight:
-    def __init__(self, api: Api, spool: Spool, identity: str, project: str) -> None:
-        self._api, self._spool, self._identity, self._project = api, spool, identity, project
-        self._courier = Courier(spool, api)
+    def __init__(self, options: MemoryOptions, spool: Spool, identity: str, project: str) -> None:
+        self._api = Api(options.url or "http://localhost:8888", options.bank or identity, options.key.strip())
+        self.spool, self._identity, self._project = spool, identity, project
+        self._courier = Courier(spool, self._api)
         self._turns = 0
         self._resting_until = 0.0
         self._is_started = False
@@ -43,7 +45,7 @@ class Hindsight:
             "tags": [self._scope("memories", None if record.promoted else record.project), *map(_tag, record.tags)],
             "metadata": {"source": record.source},
         }
-        self._spool.add("memory", record.id, item)
+        self.spool.add("memory", record.id, item)
         self._send()
 
     def note_turn(self, chat: str, session: int, turn: int, prompt: str, reply: str) -> None:
@@ -55,7 +57,7 @@ class Hindsight:
             "tags": [self._scope("turns", self._project)],
             "metadata": {"chat": chat, "session": str(session), "turn": str(turn), "prompt": one_line(prompt, 200)},
         }
-        self._spool.add("turn", document, item)
+        self.spool.add("turn", document, item)
         self._turns += 1
         if self._turns >= BUNDLE:
             self._send()
@@ -76,10 +78,10 @@ class Hindsight:
         return Found(records, results.notice)
 
     def history(self, query: str) -> Found[PastTurn]:
-        if self._spool.waiting("turn"):
+        if self.spool.waiting("turn"):
             self._send(0 if self._courier.problem else _WAIT_SECONDS)
         results = self._search(query, [self._scope("turns", self._project)])
-        turns = Found[PastTurn](notice=results.notice)
+        turns = Found[PastTurn]((), results.notice)
         for result in results:
             with suppress(KeyError, TypeError, ValueError):
                 facts = result["metadata"]
@@ -94,7 +96,7 @@ class Hindsight:
 
     def finish_forgetting(self) -> str:
         self._send(_WAIT_SECONDS)
-        if not self._spool.waiting("delete"):
+        if not self.spool.waiting("delete"):
             return ""
         return f"Hindsight {self._courier.problem or 'is busy'}, so it will be told to forget as soon as it answers."
 
@@ -122,7 +124,7 @@ class Hindsight:
         """The best result of each document."""
         if not re.search(r"\w", query := query[:_LONGEST_QUERY]):  # the server refuses such a query
             return Found()
-        deleted = {parcel.document for parcel in self._spool.read(self._spool.waiting("delete"))}
+        deleted = {parcel.document for parcel in self.spool.read(self.spool.waiting("delete"))}
         try:
             if time.monotonic() < self._resting_until:
                 raise Unavailable("cannot be reached")
@@ -130,12 +132,12 @@ class Hindsight:
         except Unavailable as error:
             if error.is_slow:
                 self._resting_until = time.monotonic() + _REST_SECONDS
-            return Found(notice=f"Hindsight {error}, so this is local recall.")
+            return Found((), f"Hindsight {error}, so this is local recall.")
         notice = self.trouble()
         if notice:
             self._send()
             notice = f"Hindsight has yet to take some writes: it {self._courier.problem or 'was away'}."
-        if rejected := self._spool.rejected():
+        if rejected := self.spool.rejected():
             notice += f" Hindsight rejected {count(len(rejected), 'item')}, kept in {rejected[0].parent}."
         best: dict[str, Json] = {}
         for result in results:

@@ -65,7 +65,7 @@ class Index:
     def __init__(self, path: Path, store: Store, project: str) -> None:
         self.database = Database(path, _SCHEMA)
         self.rows = self.database.rows
-        self._store = store
+        self.store = store
         self._project = project
         self.cursor = Cursor()
         self.size = self.total_terms = self._serial = 0
@@ -78,9 +78,9 @@ class Index:
         def attempt() -> T:
             with self.database.reading():
                 self._load()
-                if self.cursor.stamp == self._store.stamp():
+                if self.cursor.stamp == self.store.stamp():
                     return work()
-            with self._store.lock():
+            with self.store.lock():
                 self._catch_up()
             with self.database.reading():
                 self._load()
@@ -91,11 +91,11 @@ class Index:
     def records(self, where: str, *values: object) -> list[Record]:
         return [Record(**fields_of(line)) for (line,) in self.rows(f"SELECT line FROM records WHERE {where}", *values)]
 
-    def with_text(self, text: str) -> Record | None:
-        """A record that says exactly this and has not been corrected; a promoted one if there is one."""
+    def saying(self, text: str) -> list[Record]:
+        """The records that say exactly this and have not been corrected, promoted ones first."""
         stands = "NOT EXISTS (SELECT 1 FROM records AS later WHERE later.corrects = records.id)"
         found = self.records(f"digest = ? AND {stands} ORDER BY promoted DESC", xxh3_64_hexdigest(text.encode()))
-        return next((record for record in found if record.text == text), None)
+        return [record for record in found if record.text == text]
 
     def at(self, places: Iterable[int]) -> dict[int, Record]:
         rows = self.rows("SELECT place, line FROM json_each(?) JOIN records ON place = value", list(places))
@@ -145,7 +145,7 @@ class Index:
             self._load()
             changes: Counter[str] = Counter()
             self._remove(id, changes)
-            self._save(self._store.remove(id), changes)
+            self._save(self.store.remove(id), changes)
             if self.damaged_lines:  # their numbers have moved
                 self._clear()
             sql.execute(
@@ -162,7 +162,7 @@ class Index:
     def _catch_up(self) -> None:
         with self.database.writing():
             self._load()
-            records, end, is_whole = self._store.since(self.cursor)
+            records, end, is_whole = self.store.since(self.cursor)
             if is_whole:
                 self._clear()
             newest: dict[str, Record] = {}

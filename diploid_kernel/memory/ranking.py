@@ -48,6 +48,9 @@ def rank(
         kept = set(index.places(f"{among} {tagged('records.place', tags)}", [e.place for e in entries], *tags))
         entries = [entry for entry in entries if entry.place in kept]
 
+    # In dialogue, short turns are mostly courtesies. That orders them among themselves, and not against notes.
+    lengths = {entry.place: log(min(max(entry.terms.count(" ") - 1, 10), 40)) for entry in entries if entry.in_thread}
+    usual = sum(lengths.values()) / (len(lengths) or 1)
     asks_when, ranked = dates.ASKS_WHEN.match(query), []
     for entry in entries:
         place, on_date = entry.place, days.get(entry.day, 0)
@@ -56,13 +59,12 @@ def rank(
         score = (_WORDS_BESIDE_MEANING if likeness else _WORDS) * words.get(place, 0) + _DATE * on_date
         score += _THREAD * threads[place >> THREAD_BITS] + _ASKS * entry.asks
         score += _LABEL * any(word in counts for word in entry.label.split())
-        if entry.in_thread:  # in dialogue, short turns are mostly courtesies
-            score += _LENGTH * log(min(max(entry.terms.count(" ") - 1, 10), 40) / 40)
+        score += _LENGTH * (lengths.get(place, usual) - usual)
         if asks_when and not _time_terms().isdisjoint(entry.terms.split()):
             score += _TELLS_TIME
         if likeness:  # a record is embedded with the one before it, so it is also part of the next one's vector
-            own = likeness.of(place)
-            score += _MEANING * own + _MEANING_OF_NEXT * (likeness.of(place + 1) if entry.in_thread else own)
+            before, own, after = map(likeness.of, (place - 1, place, place + 1))
+            score += _MEANING * own + _MEANING_OF_NEXT * (after if before or after else own)
         ranked.append((score, entry))
     return sorted(ranked, key=itemgetter(0), reverse=True)
 

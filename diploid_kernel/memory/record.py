@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"  # no letters that look like digits
 ID = re.compile(rf"\d[{_ALPHABET}]{{9}}")  # the digit tells an id from a word
+_ID_LIKE = re.compile(r"(?:`?\d[a-z\d]{7,11}`?(?:[\s,]+|$))+", re.I | re.A)
 
 T = TypeVar("T")
 
@@ -16,6 +17,11 @@ T = TypeVar("T")
 def new_id() -> str:
     first, *rest = secrets.token_bytes(10)
     return str(first % 10) + "".join(_ALPHABET[byte % 32] for byte in rest)
+
+
+def is_meant_as_id(text: str) -> bool:
+    """An id that was mistyped, or a list of ids, is not a fact."""
+    return bool(_ID_LIKE.fullmatch(text.strip()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +44,12 @@ class Hit(Record):
     corrected_by: str | None = None
 
 
+def change(old: Record | None, new: Record) -> str:
+    if new.promoted != bool(old and old.promoted):
+        return "promoted" if new.promoted else "demoted"
+    return "edited" if old else "retained"
+
+
 @dataclass(frozen=True)
 class PastTurn:
     chat: str
@@ -51,9 +63,9 @@ class PastTurn:
 class Found(list[T], Generic[T]):
     """Results, best first. `notice` is what the user should know about the search, if anything."""
 
-    def __init__(self, results: Iterable[T] = (), notice: str = "") -> None:
+    def __init__(self, results: Iterable[T] = (), *notices: str) -> None:
         super().__init__(results)
-        self.notice = notice
+        self.notice = " ".join(filter(None, notices))
 
 
 class Hits(Found[Hit]):

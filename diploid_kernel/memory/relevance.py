@@ -16,7 +16,7 @@ _PERSONAL = re.compile(r"\bwh(at|ich|ere|o)\b.*\b(my|our|i|we)\b", re.I)
 
 
 def bearing_on(index: Index, message: str, limit: int) -> list[tuple[float, Entry]]:
-    words = keywords(message if len(message) <= 2 * _ENDS else f"{message[:_ENDS]} {message[-_ENDS:]}")
+    words = _asked(message)
     counts = index.counts(words)
     weights = {word: _weight(word, count > 10 + index.size / 10) for word, count in counts.items()}
     # Common words will do if they are all that was asked: "which model do we use?", "what is my name?".
@@ -39,6 +39,17 @@ def bearing_on(index: Index, message: str, limit: int) -> list[tuple[float, Entr
         if sum(shared) >= needed or (may_be_whole and len(shared) == len(words)):
             found.append((sum(shared) + evidence[entry.place] / 100, entry))
     return found
+
+
+def promoted_for(index: Index, message: str) -> list[str]:
+    weights = {f" {word} ": _weight(word) + 1 / count for word, count in index.counts(_asked(message)).items()}
+    facts = index.rows("SELECT id, terms FROM records WHERE promoted ORDER BY serial DESC")
+    facts.sort(key=lambda fact: -sum(weight for word, weight in weights.items() if word in fact[1]))
+    return [id for id, _ in facts]
+
+
+def _asked(message: str) -> list[str]:
+    return keywords(message if len(message) <= 2 * _ENDS else f"{message[:_ENDS]} {message[-_ENDS:]}")
 
 
 def _weight(word: str, is_frequent: bool = False) -> float:

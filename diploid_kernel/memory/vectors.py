@@ -39,9 +39,10 @@ class Passage(NamedTuple):
 
 
 class Vectors:
-    def __init__(self, path: Path, model: str, with_index: WithIndex) -> None:
+    def __init__(self, path: Path, model: bool | str, with_index: WithIndex) -> None:
+        """`model` is a name, True for the default, or False for none."""
         self.database = Database(path, _SCHEMA)
-        self._model = model
+        self._model = DEFAULT_MODEL if model is True else model or ""
         self._with_index = with_index
         self._lock = threading.Lock()
         self._encoder: Encoder | None = None
@@ -53,6 +54,8 @@ class Vectors:
 
     def likeness(self, query: str) -> tuple[Likeness | None, str]:
         """Also returns a notice, if the model could not do all of its part."""
+        if not (self._model and query):
+            return None, ""
         with self._lock:
             if not (encoder := self._load()):
                 return None, self._failure

@@ -11,7 +11,7 @@ from ...loop import aside
 from ...memory.record import ID, Record
 from ...wording import clip, one_line
 from ..approval import put
-from ..recall import memories, retain_once
+from ..recall import memories
 from ..report import Action, Report, Search, Table
 from ..request import Question
 from .table import Call, command
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..chat import Chat
 
 _MOST_LISTED = 50
-_OPTION = re.compile(r"--(tag|corrects)[\s=]+(\S+)\s*")
+_OPTION = re.compile(r"--(tag|corrects)[\s=]+(?:\"([^\"]+)\"|'([^']+)'|(\S+))\s*")
 _EDIT = re.compile(r"--edit\s+(\S+)@(\d{1,9})(?:\s+(.*))?", re.S)
 _USAGE = "Use /remember [--tag TAG] [--corrects ID] TEXT, or /remember --edit ID@REVISION TEXT."
 
@@ -39,23 +39,23 @@ async def remember(call: Call) -> Report:
         return Report(f"The memory {record.id} is at revision {record.revision}.")
     options: dict[str, list[str]] = {"tag": [], "corrects": []}
     while option := _OPTION.match(text):
-        options[option[1]].append(option[2])
+        options[option[1]].append(option[2] or option[3] or option[4])
         text = text[option.end() :]
     if not text or re.match(r"--(tag|correct|edit)", text) or options["corrects"][1:]:
         raise UsageError(_USAGE)
     corrects = next(iter(options["corrects"]), None)
-    id = await aside(lambda: retain_once(memory, text, options["tag"], "user", corrects))
-    return Report(f"Remembered as {id}{f', which outranks {corrects}' if corrects else ''}.")
+    id = await aside(lambda: memory.retain(text, options["tag"], source="user", corrects=corrects, once=True))
+    return Report(f"Remembered as {id}{f', which outranks {corrects}' if corrects else ''}.", _masking(call))
 
 
 @command("promote", "ID | TEXT", complete=_ids, rerun="shown")
 async def promote(call: Call) -> Report:
     """Put a fact in every prompt, in every project"""
-    if not call.argument:
+    if not call.argument or _OPTION.match(call.argument):
         raise UsageError("Use /promote TEXT, or /promote ID with an id from /memory.")
     memory = call.chat.memory
     id = await aside(lambda: memory.promote(call.argument, source="user"))
-    return Report(f"The memory {id} is promoted: it is in every prompt, in every project.")
+    return Report(f"The memory {id} is promoted: it is in every prompt, in every project.", _masking(call))
 
 
 @command("demote", "ID", complete=lambda chat: (record.id for record in chat.memory.promoted()), rerun="shown")
@@ -82,10 +82,10 @@ async def forget(call: Call) -> Report:
     if await put(question, call.audience) == "deny":
         return Report("Nothing is forgotten.")
     results = await aside(lambda: [memory.forget(id) for id in ids])
-    done, notice = f"Forgot {', '.join(ids)}.", results[-1].notice
+    done, notice = f"Forgot {', '.join(ids)}.", " ".join(dict.fromkeys(each.notice for each in results)).strip()
     if not (journals := sorted({path for paths in results for path in paths})):
         return Report(f"{done} No journal holds the text.", notice)
-    held = Table([(str(path),) for path in journals], ("Journal",))
+    held = Table([(str(path),) for path in journals], ("Journal or recording",))
     return Report(f"{done} The text is still part of the dialogue here:", held, notice)
 
 
@@ -139,6 +139,11 @@ def _listed(records: Sequence[Record]) -> list[Table]:
         edit = Action("Edit", f"/remember --edit {record.id}@{record.revision}", draft=record.text)
         actions.append([edit, *(Action(label, f"/{label.lower()} {record.id}") for label in (verb, "Forget"))])
     return [Table(rows, ("Id", "Memory", "Date", "Source", ""), actions)] if rows else []
+
+
+def _masking(call: Call) -> str:
+    is_masked = call.chat.masker().data(call.argument) != call.argument
+    return "What looks like a secret in it is masked, and was not kept." if is_masked else ""
 
 
 def _edit(memory: "Memory", id: str, text: str, revision: int) -> Record:

@@ -1,0 +1,53 @@
+"""Erases a record from all that memory keeps, and finds the files beyond it that still hold the text."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..home import home
+from . import dialogue
+from .hindsight import Hindsight, turn_document
+from .ledger import Ledger
+from .past import Past
+from .record import Found, Record
+from .spool import Spool
+from .vectors import Vectors
+
+# These are never searched, but they too hold what was said.
+_IN_IDENTITY = ("chats/*.work/*.jsonl", "chats/*.torn")
+_IN_HOME = ("tasks/*.jsonl", "recordings/*.jsonl")
+
+
+def forget(record: Record, ledger: Ledger, past: Past, vectors: Vectors, hindsight: Hindsight | None) -> Found[Path]:
+    with ledger.failures():
+        documents = hindsight.turns_holding([record.text]) if hindsight else set()
+    with ledger.exclusively():
+        texts = (ledger.store.revisions(record.id) if ledger.stamp() else []) or [record.text]
+        journals, turns = dialogue.find(past.journals(), texts)
+        others, _ = dialogue.find(_other_files(past.folder), texts)
+        past.forgotten.add(turns)
+        documents |= {record.id, *(turn_document(past.folder.name, *turn) for turn in turns)}
+        # Any project may have sent it, and so may this one under an earlier setting.
+        spools = {*ledger.store.path.parent.glob("spool/*/"), *([hindsight.spool.folder] if hindsight else ())}
+        for folder in spools:
+            Spool(folder).erase(documents, texts)
+        revived = _close_gap(ledger, record)
+        vectors.erase(record.id)
+        past.close()
+        ledger.erase(record.id)  # last, so that a forget cut short can be asked for again
+    unsent = "Hindsight will be told to forget when a project that uses it is next opened." if spools else ""
+    return Found([*journals, *others], revived, hindsight.finish_forgetting() if hindsight else unsent)
+
+
+def _close_gap(ledger: Ledger, record: Record) -> str:
+    """What it corrected stays outdated if a later correction remains. If none does, the user is told."""
+    if not (record.corrects and ledger.find(record.corrects)):
+        return ""
+    if later := ledger.records("corrects = ?", record.id):
+        ledger.append(*(replace(each, corrects=record.corrects) for each in later))
+        return ""
+    return f"The memory {record.corrects}, which it corrected, stands again."
+
+
+def _other_files(identity: Path) -> list[Path]:
+    places = [*((identity, pattern) for pattern in _IN_IDENTITY), *((home(), pattern) for pattern in _IN_HOME)]
+    return [path for folder, pattern in places for path in sorted(folder.glob(pattern))]
