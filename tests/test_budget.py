@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 from support.scripted import do, events, eventually, identity, journals, shell_call, tool, write_file, write_settings
@@ -181,3 +182,32 @@ def test_a_block_can_be_added(agent, scripted):
     finally:
         del BLOCKS["weather"]
     assert "<context>\nrain" in contexts[0] and contexts[1] == "" and "earlier weather.)\nsun" in contexts[2]
+
+
+def test_blocks_that_are_all_full_leave_the_sessions_within_the_window(agent, scripted):
+    write_settings("budget.window: 16000")
+    for name in ("SOUL.md", "MEMORY.md", *(f"skills/s{number}/SKILL.md" for number in range(40))):
+        write_file(identity() / name, "word " * 5000)
+    agent.command("/skill enable s1")
+    for number in range(100):
+        agent.memory.promote(f"Fact {number}: {'word ' * 30}")
+    for _ in range(60):
+        agent.ask(do(("flood", 1000)))
+    sizes = Counter()
+    for sent in scripted.received("session/prompt"):
+        sizes[sent["sessionId"]] += sum(len(part["text"]) for part in sent["prompt"]) + 1000
+    assert len(sizes) > 2 and max(sizes.values()) <= 16_000 * 4
+    assert sum(each.share for each in BLOCKS.values()) <= 0.85
+
+
+def test_a_summary_with_a_new_focus_reads_the_turns_again(agent, scripted):
+    agent.ask("The boiler leaks")
+    agent.command("/summarize")
+    assert "turn 1 " in agent.command("/summarize plumbing") and "The boiler leaks" in scripted.context
+
+
+def test_a_summary_names_the_background_work_of_its_turns(agent):
+    agent.command("/subagent count the penguins")
+    eventually(lambda: events("end"))
+    agent.command("/summarize")
+    assert events("summary")[0]["work"] == [events("work")[0]["id"]]

@@ -1,4 +1,4 @@
-"""The blocks that we ship, in the order in which they are sent."""
+"""The blocks that we ship, in the order in which they are sent. Together their shares leave room for a turn."""
 
 from ...tools.tool import SERVER_NAME
 from ...wording import clip, count, one_line
@@ -10,17 +10,17 @@ MEMORY_BLOCKS = ("promoted", "recall")
 _MOST_VARIABLES = 50
 
 
-@block("identity", order=0, cap=32_000, share=0.2, compact=None, required=True)
+@block("identity", order=0, cap=32_000, share=0.14, compact=None, required=True)
 def identity(scene: Scene, cap: int) -> str:
     return scene.masked(scene.persona.text)
 
 
-@block("persona_memory", order=10, cap=16_000, compact=500, heading="Your notes, from MEMORY.md:")
+@block("persona_memory", order=10, cap=16_000, share=0.04, compact=500, heading="Your notes, from MEMORY.md:")
 def persona_memory(scene: Scene, cap: int) -> str:
     return scene.masked(scene.persona.notes)
 
 
-@block("tools", order=20, compact=None, share=0.2, sent="changed")
+@block("tools", order=20, compact=None, share=0.04, sent="changed")
 def tools(scene: Scene, cap: int) -> str:
     if not scene.chat.workspace or not scene.engine.takes_tools:
         return ""
@@ -40,7 +40,7 @@ def skills(scene: Scene, cap: int) -> str:
     return scene.masked("\n".join(lines))
 
 
-@block("skill", order=35, cap=32_000, share=0.15, compact=4000)
+@block("skill", order=35, cap=32_000, share=0.08, compact=4000)
 def skill(scene: Scene, cap: int) -> dict[str, str]:
     chosen = scene.chat.skills
     pieces: dict[str, str] = {}
@@ -56,12 +56,12 @@ def skill(scene: Scene, cap: int) -> dict[str, str]:
     return pieces
 
 
-@block("history", order=60, share=0.3, compact=None, sent="always")
+@block("history", order=60, share=0.2, compact=None, sent="always")
 def history(scene: Scene, cap: int) -> str:
     return retell(scene.earlier, scene.known, cap)
 
 
-@block("notes", order=70, cap=32_000, share=0.2, compact=None, required=True, sent="always")
+@block("notes", order=70, cap=32_000, share=0.07, compact=None, required=True, sent="always")
 def notes(scene: Scene, cap: int) -> str:
     return "\n\n".join(filter(None, scene.notes))
 
@@ -86,7 +86,7 @@ def plugins(scene: Scene, cap: int) -> dict[str, str]:
     return {plugin.name: scene.masked(str(text)) for plugin, text in written if text}
 
 
-@block("promoted", order=90, cap=24_000, share=0.25, compact=None, required=True, heading="Facts to keep in mind:")
+@block("promoted", order=90, cap=24_000, share=0.12, compact=None, required=True, heading="Facts to keep in mind:")
 def promoted(scene: Scene, cap: int) -> dict[str, str] | None:
     recalled = scene.recalled
     if recalled.failed:

@@ -92,6 +92,6 @@ class Compaction:
         gauge = link.gauge
         # The agent's own instructions can fill a small window, and another new session would be no emptier.
         has_grown = gauge.used - gauge.floor > budget.window / 10
-        if link.how == "compacted" and not has_grown and gauge.characters - gauge.opening < budget.characters / 5:
+        if link.how == "compacted" and not has_grown and gauge.characters - gauge.opening < budget.characters / 10:
             return 0
         return (gauge.tokens(budget.ratio) + incoming / budget.ratio) / budget.window

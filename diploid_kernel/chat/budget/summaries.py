@@ -51,7 +51,8 @@ async def summarise(
     """Journal a summary of all turns up to `last`. It builds on the one before, so no turn is read twice."""
     if target.refusal:
         raise target.refusal
-    turns, summary = since_summary(last)
+    older, summary = since_summary(last.parent)  # not from its own summary, which a new focus may need more than
+    turns = [last, *older]
     limit = min(_LONGEST, min(budget.cap("history") or target.engine.history_limit, budget.characters) // 4)
     instruction = _INSTRUCTION.format(limit=limit, focus=focus and f" Give most room to: {focus}")
     if len(batches := _batches(turns, int(budget.characters * _ONE_CALL) - limit)) > 1:
@@ -59,15 +60,14 @@ async def summarise(
     connection = Connection(target.engine, target.model, chat.folder, target.start_timeout)
     try:
         await connection.initialize()
-        for batch in batches[-_MOST_CALLS:] or [[]]:
+        for batch in batches[-_MOST_CALLS:]:
             earlier = f"<summary of {summary.label}>\n{summary.text}\n</summary>" if summary else ""
             blocks = compose(instruction, [earlier, *(text for _, text in batch)])
             text, facts = await _ask(connection, target, blocks, chat.settings.stall_timeout)
             covered = [turn for turn, _ in batch]
-            end = covered[-1] if covered and covered[-1] is not turns[0] else last
-            event = {"last": end.number, **_coverage(summary, covered), **facts}
+            event = {"last": covered[-1].number, **_coverage(summary, covered), **facts}
             journal.write({"type": "summary", **event, "text": clip(chat.masker().data(text), limit)})
-            summary = end.summary
+            summary = covered[-1].summary
     finally:
         await connection.process.stop()
     assert summary
@@ -113,4 +113,5 @@ def _coverage(earlier: Summary | None, turns: list[Turn]) -> Json:
             ranges.append([turn.number, turn.number])
     events = [*(earlier.events if earlier else ()), *(number for turn in turns for number in turn.events)]
     calls = [f"{turn.number}/{call}" for turn in turns for call in turn.calls]
-    return {"turns": ranges, "events": [min(events), max(events)], "calls": calls}
+    work = [turn.work for turn in turns if turn.work]
+    return {"turns": ranges, "events": [min(events), max(events)], "calls": calls, "work": work}

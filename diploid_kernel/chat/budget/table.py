@@ -41,7 +41,7 @@ def block(
     *,
     order: int = 50,
     cap: int = 2000,
-    share: float = 0.1,
+    share: float = 0.03,
     compact: int | None = 0,
     required: bool = False,
     sent: Sent = "standing",
