@@ -1,5 +1,6 @@
 """Text files that people write and we only read, as any editor or system may have saved them."""
 
+import json
 import os
 
 from .errors import SettingsError
@@ -25,7 +26,8 @@ def read_text(path: str | None) -> str:
         with open(path, "rb", buffering=0) as file:
             if os.fstat(file.fileno()).st_size > SIZE_LIMIT:
                 raise SettingsError(f"{path} is over {SIZE_LIMIT // 2**20} MB, too large for a prompt. Shorten it.")
-            text = file.readall().decode("utf-8-sig")
+            data = file.readall()
+        text = data.decode(json.detect_encoding(data))  # UTF-8, or UTF-16 as PowerShell writes it
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:

@@ -47,11 +47,15 @@ def on_windows(text):
     return text.replace("\n", "\r\n").encode("utf-8-sig")
 
 
+def in_powershell(text):
+    return text.replace("\n", "\r\n").encode("utf-16")
+
+
 def files_in(folder):
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("save, spell", [(str.encode, str), (on_windows, str.lower)])
+@pytest.mark.parametrize("save, spell", [(str.encode, str), (on_windows, str.lower), (in_powershell, str)])
 def test_a_moo_soul_is_read_as_text_and_as_data(tmp_path, save, spell):
     soul = SOUL.replace("## Rules of Engagement", spell("## RULES OF Engagement")).replace("# Name", spell("# Name"))
     files = {"SOUL.md": soul, "SOUL.patch.md": PATCH, "notes/map.md": "North is a lake."}
@@ -123,7 +127,7 @@ def test_no_system_prompt_goes_to_an_agent_that_does_not_offer_one(agent, script
 
 
 def test_a_persona_that_cannot_be_read_stops_the_prompt(agent, scripted):
-    write_file(identity() / "SOUL.md", "Café".encode("utf-16"))
+    write_file(identity() / "SOUL.md", "Café".encode("cp1252"))
     with pytest.raises(SettingsError, match="SOUL.md is not UTF-8"):
         agent.ask("hi")
     assert not scripted.prompts and "not UTF-8" in agent.command("/doctor")
