@@ -1,0 +1,120 @@
+"""Gives each peer's messages a turn, in order and in a chat of that peer's, until the peer's turns are used up."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ...chat.request import Request
+from ...chat.sender import Sender
+from ...errors import DiploidError, Unavailable
+from ...journal.turn import Turn
+from ...rpc import Json
+from ...tools.tool import SERVER_NAME
+from ...wording import clip, count
+from ..remote import Remote
+from .ledger import Message
+
+if TYPE_CHECKING:
+    from .peering import PeerBridge
+
+MOST_WAITING = 100
+_LAST_WORDS = 5  # seconds that a stopping bridge leaves for answers that are on their way
+
+
+class _Delivery(Remote):
+    def __init__(self, bridge: "PeerBridge", sender: Sender, begun: Callable[[], object]) -> None:
+        super().__init__(bridge.hub, sender)
+        self._begun = begun
+
+    def begin(self, turn: Turn, *, thoughts: bool) -> None:
+        super().begin(turn, thoughts=thoughts)
+        self._begun()
+
+
+class Inbox:
+    def __init__(self, bridge: "PeerBridge") -> None:
+        self._bridge, self._hub, self._ledger = bridge, bridge.hub, bridge.ledger
+        self._workers: dict[str, asyncio.Task[None]] = {}
+        self._is_closing = False
+        self._held: set[str] = set()  # the peers of whom the user has been told so
+        self._answering: dict[str, tuple[Turn | None, Message]] = {}  # by peer
+
+    def take(self, message: Message) -> None:
+        """It is on the disk when this returns."""
+        peer = message.peer
+        if len(self._ledger.waiting[peer]) >= MOST_WAITING:
+            raise Unavailable(f"{MOST_WAITING} messages from {peer} are waiting. Send this again later.")
+        message.text = self._hub.main.masker().data(message.text)
+        self._ledger.received(message)
+        self._bridge.note(f"← {peer}: {message.text}")
+        self.look(peer)
+
+    def look(self, peer: str) -> None:
+        if peer not in self._workers or self._workers[peer].done():
+            self._workers[peer] = self._bridge.spawn(self._work(peer))
+
+    def answered_by(self, turn: Turn | None, peer: str) -> Message | None:
+        """That peer's message, if this turn is for one."""
+        running, message = self._answering.get(peer, (None, None))
+        return message if running is turn else None
+
+    async def close(self) -> None:
+        self._is_closing = True
+        turns = [chat.running for chat in self._hub.chats if chat.running]
+        ours = [each for each in turns if each.audience.sender and each.audience.sender.bridge == self._bridge.name]
+        for running in ours:
+            running.stop()
+        for running in ours:
+            await running.finished.wait()
+        if self._workers:
+            await asyncio.wait(self._workers.values(), timeout=_LAST_WORDS)
+
+    async def _work(self, peer: str) -> None:
+        bridge, waiting = self._bridge, self._ledger.waiting[peer]
+        resume = f"/bridge {bridge.name} resume {peer}"
+        while waiting and not self._is_closing and bridge.knows(peer):
+            if self._ledger.turns[peer] >= bridge.max_turns:
+                notice = f"{peer} has had {count(bridge.max_turns, 'turn')} without you. To let it go on: {resume}"
+                tell = bridge.note if peer in self._held else bridge.announce
+                self._held.add(peer)
+                return tell(notice)
+            self._held.discard(peer)
+            message = next(iter(waiting.values()))
+            try:
+                await self._deliver(message)
+            except DiploidError as error:
+                if message.id in waiting:
+                    return bridge.announce(f"A message from {peer} has to wait. {error} Then run {resume}")
+                bridge.note(str(error))
+
+    async def _deliver(self, message: Message) -> None:
+        bridge, peer = self._bridge, message.peer
+        chat = await self._hub.chat(f"{bridge.name}-{peer}")
+
+        def is_answer(call: Json) -> bool:
+            is_send = call.get("ours") and call.get("name") == f"mcp__{SERVER_NAME}__{bridge.name}_send"
+            is_due = message.wants_answer and self.answered_by(view.turn, peer) is message
+            return bool(is_send and is_due and call["input"]["agent"].lower() == peer)
+
+        def begun() -> None:
+            chat.journal.write()  # so that the message is always in one of the two files
+            self._ledger.begun(message)
+            self._answering[peer] = view.turn, message
+
+        news = [f"Since the last turn here:\n{clip(text, 4000)}" for text in self._ledger.untold[peer]]
+        request = Request(f"[{peer}] {message.text}", context=[*news, bridge.briefing(message)])
+        view = _Delivery(bridge, bridge.sender(peer, answers_by=is_answer), begun)
+        try:
+            await self._hub.respond(chat, request, view)
+        except DiploidError as error:
+            if not view.turn:
+                raise
+            bridge.note(f"The turn for {peer} has failed. {error}")
+        finally:
+            self._answering.pop(peer, None)
+        if not (turn := view.turn) or message.is_answered:
+            return
+        if turn.stop_reason != "end_turn":
+            await bridge.report_failure(message, turn.stop_reason or "interrupted")
+        elif message.wants_answer and turn.final_segment.strip():
+            await bridge.answer(message, clip(turn.final_segment, bridge.LONGEST_MESSAGE - 100))
