@@ -1,5 +1,6 @@
 """What recall finds and in which order, and what is relevant enough to be added to a turn."""
 
+import shutil
 import sys
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -177,6 +178,16 @@ def test_only_what_bears_on_a_message_is_relevant(memory, message, expected):
     memory.retain("I prefer polars over pandas")
     memory.promote("Units are metric")
     assert texts(memory.relevant(message)) == expected
+
+
+def test_what_is_relevant_follows_the_store_and_a_rebuilt_index(memory, tmp_path):
+    first, _ = memory.retain("Penguins nest in March"), memory.retain("Walruses dive")
+    assert texts(memory.relevant("walruses")) == ["Walruses dive"]
+    (other := Memory(tmp_path / "ada", Path("/project"))).forget(first)
+    other.retain("Walruses sleep")
+    for _ in range(2):
+        assert sorted(texts(memory.relevant("walruses"))) == ["Walruses dive", "Walruses sleep"]
+        shutil.rmtree(tmp_path / "ada/memory/index")
 
 
 def test_embeddings_find_a_meaning_and_are_forgotten_too(tmp_path, monkeypatch):

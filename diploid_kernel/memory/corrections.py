@@ -62,16 +62,20 @@ def _lift_restatements(found: list[tuple[Entry, Record]], scores: dict[str, floa
         for entry, record in oldest_first
         if len(record.text) <= _STATEMENT
     ]
-    asked, periods = set(keywords(query)), dates.periods(query, {statement.day.year for statement in statements})
+    days = {statement.day for statement in statements}
+    asked, periods = set(keywords(query)), dates.periods(query, {day.year for day in days}) if len(days) > 1 else []
     for position, new in enumerate(statements):
         earlier = statements[:position]
         for old in earlier:
-            if scores[old.id] <= scores[new.id] or (share := _share(old, new)) < _ALIKE:
+            if scores[old.id] <= scores[new.id]:
+                continue
+            # One that says it is a correction need not match the query as well as the nearest older one does.
+            matches = asked & old.gist <= new.gist
+            if not (matches or new.revises) or (share := _share(old, new)) < _ALIKE:
                 continue
             if any(first <= old.day <= last < new.day for first, last in periods):
                 continue  # whoever asks about a past day wants what was said then
-            # One that says it is a correction need not match the query as well as the nearest older one does.
-            if asked & old.gist <= new.gist or (new.revises and all(_share(other, new) <= share for other in earlier)):
+            if matches or all(_share(other, new) <= share for other in earlier):
                 scores[new.id] = scores[old.id] + _STEP
 
 

@@ -21,6 +21,7 @@ T = TypeVar("T")
 # A record's place is its thread's number followed by its position there, so neighbours differ by one.
 THREAD_BITS = 24
 _POSTINGS = 6000  # the most matches that FTS5 scores for one query
+_REMEMBERED = 500  # terms
 _LABEL = re.compile(r"\[?([^\W\d][\w.'-]{0,30}(?: [\w.'-]{1,30}){0,2})\]?(?::\s|：)")
 
 _SCHEMA = """
@@ -71,6 +72,8 @@ class Index:
         self.size = self.total_terms = self._serial = 0
         self.damaged_lines: str | None = None  # their numbers
         self.has_corrections = False
+        self._holders: dict[tuple[str, int], list[int]] = {}  # a conversation keeps using the same words
+        self._holders_of: object = None
 
     def using(self, work: Callable[[], T]) -> T:
         """Every use goes through here, so that it sees what any kernel or editor has written."""
@@ -118,9 +121,13 @@ class Index:
 
     def holders(self, word: str, limit: int) -> list[int]:
         """The newest places that hold a term."""
-        newest = "SELECT rowid FROM search WHERE search MATCH ? ORDER BY rowid DESC LIMIT ?"
-        ((places,),) = self.rows(f"SELECT json_group_array(rowid) FROM ({newest})", match([word]), limit)
-        return list(json.loads(places))  # several times faster than a row for each
+        if (state := (self.cursor, self.database.sql)) != self._holders_of or len(self._holders) > _REMEMBERED:
+            self._holders, self._holders_of = {}, state
+        if (word, limit) not in self._holders:
+            newest = "SELECT rowid FROM search WHERE search MATCH ? ORDER BY rowid DESC LIMIT ?"
+            ((places,),) = self.rows(f"SELECT json_group_array(rowid) FROM ({newest})", match([word]), limit)
+            self._holders[word, limit] = json.loads(places)  # several times faster than a row for each
+        return self._holders[word, limit]
 
     def matches(self, counts: dict[str, int], limit: int, tags: tuple[str, ...]) -> list[int]:
         """The best places by BM25, in bounded time.

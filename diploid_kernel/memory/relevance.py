@@ -1,7 +1,6 @@
 """Which records bear on a message enough to be added to a turn unasked. It runs on every turn, so it does little."""
 
 import re
-from collections import defaultdict
 from functools import cache
 from math import sqrt
 
@@ -23,12 +22,13 @@ def bearing_on(index: Index, message: str, limit: int) -> list[tuple[float, Entr
     may_be_whole = len(counts) == len(words) >= (1 if _PERSONAL.search(message[:_ENDS]) else 2)
     if sum(weights.values()) < 1 and not may_be_whole:
         return []
-    evidence, room = defaultdict[int, float](float), _POSTINGS
+    evidence, room = dict[int, float](), _POSTINGS
     for word in sorted(counts, key=lambda word: weights[word] < 1)[:_MOST_TERMS]:  # and then the rarest first
         if counts[word] <= room or not evidence:
             weight = weights[word] + 0.1 / counts[word]  # rarity settles ties
-            for place in index.holders(word, room):
-                evidence[place] += weight
+            places = index.holders(word, _POSTINGS)
+            both = {place: evidence[place] + weight for place in evidence.keys() & places}
+            evidence |= dict.fromkeys(places, weight) | both
             room -= counts[word]
     best = sorted(evidence, key=evidence.__getitem__, reverse=True)[: limit + 2]
     size, found = sum(map(_weight, words)), []

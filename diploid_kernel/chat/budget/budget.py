@@ -41,8 +41,8 @@ class Budget:
         cap = self._engine.history_limit if name == "history" else block.cap
         if self.is_compact and block.compact is not None:
             cap = min(cap, block.compact)
-        if self._engine.small and name != "history":
-            return min(cap, int(_SMALL_MODEL_TOKENS.get(name, 100) * self._steady_ratio))
+        if self._engine.small:
+            return cap if name == "history" else min(cap, int(_SMALL_MODEL_TOKENS.get(name, 100) * self._steady_ratio))
         return min(cap, int(self.characters * block.share))
 
     def __str__(self) -> str:
