@@ -159,6 +159,13 @@ def test_what_cannot_be_read_is_answered_so(bot, phone, scripted):
     assert not scripted.prompts
 
 
+def test_an_update_that_the_library_cannot_parse_holds_up_no_other(bot, phone):
+    phone.write(user=STRANGER, dice={"of a new kind": True})
+    phone.write("hello")
+    phone.sees("You said: hello")
+    assert "is skipped" in board(bot)
+
+
 def test_quoted_and_forwarded_text_is_a_quotation(bot, phone, scripted):
     phone.write(do(("say", "one\ntwo")))
     answer = phone.sees("two")
@@ -389,7 +396,7 @@ def test_the_token_is_in_no_log_note_or_file(phone, start, caplog, tmp_path):
     agent = start()
     phone.faults["getUpdates"] = Refusal(502, "Bad Gateway")  # its page repeats the address
     phone.write("hello")
-    eventually(lambda: "Bad Gateway" in board(agent))
+    eventually(lambda: "has failed" in board(agent))
     phone.faults.clear()
     phone.sees("You said: hello")
 

@@ -174,7 +174,8 @@ class BotApi(Methods):
         self._server.shutdown()
         self._server.server_close()
 
-    def call(self, method, arguments):
+    def call(self, name, arguments):
+        (method,) = (each for each in vars(Methods) if each.lower() == name.lower())
         with self.changed:
             self.calls.append((time.time(), method))
             if method.startswith(("send", "edit")) and (wait := math.ceil(self.flooded_until - time.time())) > 0:

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from ..hub import Hub
 
 _DEFAULTS = {"users": (), "groups": (), "api_url": "https://api.telegram.org", "pace": 1, "pause": 3, "heartbeat": 30}
-_UPDATES = ("message", "callback_query")
 _LAST_DELIVERIES = 5
 _MOST_STRANGERS = 1000
 
@@ -74,7 +73,7 @@ class Telegram(Bridge):
         undo.push_async_callback(client.close)
         try:
             await client.open()
-            await client.quietly(client.bot.get_updates(limit=1, allowed_updates=_UPDATES))  # a webhook fails this
+            await client.updates()  # a webhook fails this
         except TelegramError as error:
             raise BridgeError(client.explain(error)) from None
 
@@ -136,22 +135,23 @@ class Telegram(Bridge):
         client, offset, failures = self.client, None, 0
         while True:
             try:
-                updates = await client.quietly(client.bot.get_updates(offset, None, LONG_POLL, _UPDATES))
+                updates = await client.updates(offset, LONG_POLL)
             except Exception as error:
                 self._report(client.explain(error))
                 await asyncio.sleep(delay(error, failures))
                 failures += 1
                 continue
-            refusals = {update.update_id: words for update in updates if (words := await self._take(update))}
+            refusals = {update["update_id"]: words for update in updates if (words := await self._take(update))}
             # An offset acknowledges all before it. It is not kept, since after a quiet week the numbers start anew.
-            offset, failures = min(refusals, default=updates[-1].update_id + 1 if updates else None), 0
+            offset, failures = min(refusals, default=updates[-1]["update_id"] + 1 if updates else None), 0
             self._report(next(iter(refusals.values()), ""))
             if refusals:
                 await asyncio.sleep(self.options["pace"])
 
-    async def _take(self, update: telegram.Update) -> str:
+    async def _take(self, unparsed: Json) -> str:
         """The reason, if Telegram is to keep it for later."""
         try:
+            update = telegram.Update.de_json(unparsed, self.client.bot)
             if update.callback_query:
                 self.approvals.click(update.callback_query)
             elif update.message:
@@ -159,7 +159,7 @@ class Telegram(Bridge):
         except Unavailable as refusal:
             return str(refusal)
         except Exception as error:  # one update must not hold up all that follow
-            self.note(f"Update {update.update_id} has failed: {error!r}")
+            self.note(f"Update {unparsed['update_id']} is skipped: {error!r}")
         return ""
 
     def _report(self, problem: str) -> None:

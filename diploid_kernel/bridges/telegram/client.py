@@ -10,6 +10,7 @@ from telegram import Bot
 from telegram.error import Conflict, InvalidToken
 
 from ...errors import SettingsError
+from ...rpc import Json
 from ...settings import values
 from .wire import Flood, Wire, unlogged
 
@@ -42,6 +43,14 @@ class Client:
 
     async def close(self) -> None:
         await self.quietly(self._wire.shutdown())
+
+    async def updates(self, offset: int | None = None, seconds: int = 0) -> list[Json]:
+        """Unparsed, since `get_updates` fails for good on one that is newer than the library.
+
+        Telegram ignores a method's case, and the library warns of a name that it has.
+        """
+        asked = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
+        return list(await self.quietly(self.bot.do_api_request("getupdates", asked)))
 
     async def quietly(self, call: Awaitable[T]) -> T:
         """Every call goes through here."""
