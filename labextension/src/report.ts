@@ -14,9 +14,12 @@ export function pickerView({ label, line, current, options }: Picker, run: (line
   return select;
 }
 
+const LOG_STYLE = "display: flex; flex-direction: column-reverse; max-height: 13em; overflow: auto";
+
 export class ReportView {
   readonly node = h("div", "dk-report");
-  private body = h("div");
+  private parts = { inputs: h("div"), content: h("div"), actions: h("div") };
+  private drawn = new Map<HTMLElement, string>();
   private remark = set(h("div", "dk-quiet"), { role: "status" });
   private refresh = "";
   private latest = 0;
@@ -26,23 +29,33 @@ export class ReportView {
     private link: Link,
     private options = { isKeptUp: false },
   ) {
-    fill(this.node, this.body, this.remark);
+    fill(this.node, ...Object.values(this.parts), this.remark);
   }
 
   show({ refresh, blocks }: Report): void {
-    const hadFocus = this.body.contains(document.activeElement) && document.activeElement?.ariaLabel;
-    const views = (...kinds: Block["kind"][]) =>
-      blocks.filter(({ kind }) => kinds.includes(kind)).map((b) => this.block(b));
-    const row = (controls: HTMLElement[]) => controls.length > 0 && h("div", "dk-controls", ...controls);
+    const { inputs, content, actions } = this.parts;
+    const hadFocus = inputs.contains(document.activeElement) && document.activeElement?.ariaLabel;
+    const only = (...kinds: Block["kind"][]) => blocks.filter(({ kind }) => kinds.includes(kind));
+    const shown = only("text", "verbatim", "markdown", "table");
     this.refresh = refresh;
-    fill(
-      this.body,
-      row(views("picker", "search")),
-      ...views("text", "verbatim", "markdown", "table"),
-      row(views("action")),
-    );
-    if (hadFocus)
-      [...this.body.querySelectorAll<HTMLElement>("input, select")].find((e) => e.ariaLabel === hadFocus)?.focus();
+    this.draw(inputs, only("picker", "search"));
+    this.draw(content, shown);
+    this.draw(actions, only("action"));
+    // A board that is one run of lines is a log, and stays scrolled to its newest.
+    const isLog = this.options.isKeptUp && shown.length === 1 && shown[0]?.kind === "verbatim";
+    content.style.cssText = isLog ? LOG_STYLE : "";
+    if (hadFocus && !inputs.contains(document.activeElement))
+      [...inputs.querySelectorAll<HTMLElement>("input, select")].find((e) => e.ariaLabel === hadFocus)?.focus();
+  }
+
+  /** A board changes under the user's hands, so what has not changed keeps its typing, focus and clicks. */
+  private draw(part: HTMLElement, blocks: Block[]): void {
+    const json = JSON.stringify(blocks);
+    if (this.options.isKeptUp && this.drawn.get(part) === json) return;
+    this.drawn.set(part, json);
+    const views = blocks.map((block) => this.block(block));
+    if (part === this.parts.content) fill(part, ...views);
+    else fill(part, views.length > 0 && h("div", "dk-controls", ...views));
   }
 
   /** Show this command's answer in place of the present one. */
@@ -97,8 +110,11 @@ export class ReportView {
           placeholder: block.label,
         });
         input.value = block.text;
-        input.onkeydown = (event) => {
-          if (event.key === "Enter" && !event.isComposing) void this.load(`${block.line} ${input.value}`.trim());
+        input.onkeydown = async (event) => {
+          if (event.key !== "Enter" || event.isComposing) return;
+          const typed = input.value;
+          if (this.options.isKeptUp) input.value = "";
+          if (!(await this.load(`${block.line} ${typed}`.trim()))) input.value ||= typed;
         };
         return input;
       }
