@@ -1,0 +1,5 @@
+"""A persona plays in a DjangoMOO world, over SSH."""
+
+from .bridge import Moo
+
+BRIDGE = Moo
