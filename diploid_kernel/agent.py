@@ -4,7 +4,6 @@ import inspect
 import os
 import sys
 import threading
-import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
+from . import serving
 from .chat.chat import Chat
 from .chat.commands.table import Call, Handler
 from .chat.report import Report
@@ -22,6 +22,7 @@ from .exchange import Exchange
 from .journal.journal import Journal, journal_path
 from .journal.turn import Turn
 from .loop import submit
+from .ownership import close_with, wait_for_release
 from .plugins.commands import enable_when_free
 from .replay.place import ScriptPlaces
 from .replay.replayer import Replayer
@@ -78,7 +79,7 @@ class Agent:
             raise UsageError(f"There is no folder {place}.")
         self._chat = Chat(lambda identity: Journal(journal_path(identity, name)), place, arguments, _workspace())
         self._replayer = Replayer(self._chat, ScriptPlaces())
-        close_with(self, self._chat)
+        close_with(self, self._chat, name)
 
     @property
     def memory(self) -> "Memory":
@@ -120,8 +121,9 @@ class Agent:
         from .mapping.api import map_prompts
 
         try:
+            serving.refuse_on_the_loop()
             return map_prompts(
-                self._chat,
+                self._released(),
                 self._approve,
                 prompts,
                 hint=output,
@@ -137,7 +139,10 @@ class Agent:
 
     def command(self, line: str) -> str:
         """Run a slash command, such as "/status"."""
-        return CommandText.of(self._exchange(Request(line, is_command=True)).wait())
+        try:
+            return CommandText.of(self._exchange(Request(line, is_command=True)).wait())
+        finally:
+            del self  # as in `ask`
 
     @overload
     def tool(self, function: F, /, *, ask: bool = False) -> F: ...
@@ -155,7 +160,7 @@ class Agent:
         if plugin is None:
             return partial(self.plugin, **options)
         if isinstance(plugin, type):
-            self._chat.plugins.registry.given[plugin.__name__] = plugin
+            self._chat.plugins.registry.give(plugin.__name__, plugin)
         elif not isinstance(plugin, str):
             raise UsageError(f"A plugin is a class or a name, not a {type(plugin).__name__}.")
         source = getattr(plugin, "__name__", plugin)
@@ -167,7 +172,7 @@ class Agent:
         wait, started = outside.waiter(work), []
 
         async def watch(call: Call) -> Report:
-            started.append(live := outside.watch(wait, message, call.audience, call.chat.work))
+            started.append(live := outside.watch(work, wait, message, call.audience, call.chat.work))
             live.owner = self
             return Report()
 
@@ -180,6 +185,7 @@ class Agent:
 
     def close(self) -> None:
         """End the engine and release the chat. Asking again reopens both."""
+        serving.refuse_on_the_loop()
         submit(self._chat.close()).result()
 
     def __enter__(self) -> Self:
@@ -188,13 +194,17 @@ class Agent:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _released(self) -> Chat:
+        wait_for_release(self.chat)
+        return self._chat
+
     def _carry_out(self, handler: Handler) -> None:
-        Exchange(self._chat, Request(""), _side_view(), self._approve, _Handling(self._chat, handler)).wait()
+        Exchange(self._released(), Request(""), _side_view(), self._approve, _Handling(self._chat, handler)).wait()
 
     def _exchange(self, request: Request) -> Exchange:
         if not isinstance(request.text, str):
             raise UsageError(f"A prompt is text, not {type(request.text).__name__}.")
-        return Exchange(self._chat, request, _side_view(), self._approve, self._replayer)
+        return Exchange(self._released(), request, _side_view(), self._approve, self._replayer)
 
 
 @dataclass
@@ -211,19 +221,6 @@ class _Handling:
 
 def new_chat_name() -> str:
     return f"{datetime.now():%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
-
-
-def close_with(owner: object, chat: Chat) -> None:
-    """Close the chat when its owner is collected, or when Python exits."""
-    pid = os.getpid()
-
-    def close() -> None:
-        if os.getpid() == pid:
-            closing = submit(chat.close())
-            if not threading.main_thread().is_alive():  # at exit: let the engine save its session
-                closing.result(timeout=10)
-
-    weakref.finalize(owner, close)
 
 
 def _prompt(text: str, output: Any) -> Request:

@@ -25,6 +25,7 @@ class Errand:
         self._chat, self._view, self._approve = chat, view, approve
         self.on_interrupt: Callable[[], object] = self._stop_turn
         self.label = ""  # whose its questions are
+        self._question: Question | None = None
         self._in_order = asyncio.Lock()
         self._jobs: dict[Job[Any], asyncio.Task[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -50,6 +51,7 @@ class Errand:
         if approve := self._approve:
             self.run(Job(lambda _: question.put_to(approve), anywhere=True))
         else:
+            self._question = question
             self._view.ask(question)
 
     def run(self, job: Job[Any]) -> None:
@@ -60,9 +62,23 @@ class Errand:
         view.sender = self.sender  # whatever a message sets going has no more rights than the message
         return Errand(self._chat, view, self._approve)
 
+    def move_to(self, other: "Errand") -> None:
+        """Go on in the other's place, with any question that is open."""
+        old = self._view
+        self._leave(None)
+        self._view = other._view
+        self._view.sender = old.sender
+        if old.turn:
+            self.begin(old.turn)
+        if self._question and not self._question.decision.done():
+            self._view.ask(self._question)
+
     def finish(self, report: Report | None = None) -> None:
         for job in self._jobs:
             job.outcome.cancel()
+        self._leave(report)
+
+    def _leave(self, report: Report | None) -> None:
         if self._timer:
             self._timer.cancel()
         self._timer = None

@@ -15,7 +15,7 @@ from .chat.report import Report
 from .chat.request import Audience, Question, Request
 from .chat.sender import Sender
 from .errand import Errand
-from .errors import DiploidError, UsageError
+from .errors import DiploidError
 from .job import Job
 from .journal.turn import Turn
 from .loop import background_loop
@@ -68,7 +68,7 @@ class Exchange:
         self._view.begin(turn, thoughts=bool(self.chat.chosen("thoughts")))
 
     def sequel(self, *, text: bool = True) -> Errand:
-        return Errand(self.chat, self._view.sequel(text=text), self._approve)
+        return Errand(self.chat, self._view, self._approve).sequel(text=text)
 
     def tell(self, event: Json | Callable[[], object]) -> None:
         with self._in_job:
@@ -108,8 +108,7 @@ class Exchange:
         return self.result()
 
     def __iter__(self) -> Iterator[str]:
-        if asyncio._get_running_loop() is background_loop():
-            raise UsageError("A plugin's hook cannot wait for an agent. Make it async, and await ask_async.")
+        serving.refuse_on_the_loop()
         with _brief_interrupts():
             try:
                 self._begin()

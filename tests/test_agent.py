@@ -117,6 +117,15 @@ def test_an_agent_that_is_replaced_frees_its_chat_and_its_process(scripted):
     eventually(lambda: not any(map(is_alive, pids)))
 
 
+def test_a_new_agent_waits_for_the_one_that_it_replaces_to_close(scripted):
+    agent = Agent(chat="again")
+    agent.command("/subagent " + do(("sleep", 60)))  # which makes closing slow
+    eventually(lambda: scripted.prompts)
+    agent = Agent(chat="again")
+    with agent:
+        assert "unfinished" in agent.command("/subagents")
+
+
 def test_a_temporary_agent_streams_to_the_end(scripted):
     assert "".join(Agent().stream(do(("say", "a"), ("sleep", 0.2), ("say", "b")))) == "ab"
 

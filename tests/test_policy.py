@@ -82,4 +82,6 @@ def test_waiting_for_a_person_counts_against_no_timeout(new_agent):
 def test_an_approver_that_fails_allows_nothing(new_agent, scripted):
     with pytest.raises(ZeroDivisionError):
         answer(new_agent(approve=lambda question: 1 / 0), shell_call())
-    assert [m["result"] for m in scripted.messages if "result" in m] == [{"outcome": {"outcome": "cancelled"}}]
+    (outcome,) = (message["result"]["outcome"] for message in scripted.messages if "result" in message)
+    # The call is denied and the turn is stopped, and the agent hears of whichever comes first.
+    assert outcome in ({"outcome": "cancelled"}, {"outcome": "selected", "optionId": "second"})

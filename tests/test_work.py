@@ -284,10 +284,11 @@ def test_a_background_cell_leaves_the_notebook_free_joins_the_chat_and_replays(n
     prompt = do(("wait_for", "go"), python("made = x * 2"), ("say", "Made it."))
     book = new_book(data="x = 21", before="%agent Dialogue-Canary", slow=f"%%agent --background -o reply\n{prompt}")
     book.run_all()
-    slow, kernel = book.runs["slow"], book.kernel
+    kernel = book.kernel
     eventually(lambda: len(scripted.prompts) == 2)
     assert "Dialogue-Canary" in scripted.context and "running" in kernel.run("%agent /subagents").markdown
-    assert "running" in kernel.run(f"%%agent --background -o reply\n{prompt}", cell="slow").markdown
+    slow = book.run("slow")
+    assert "running" in slow.markdown
     Path("go").touch()
     slow.until(lambda: slow.bundles("application/vnd.diploid.recording+json"))
     assert kernel.value("made, reply.text.split()[-1]") == "42 it."
@@ -310,7 +311,8 @@ def test_a_subagents_code_is_approved_in_its_cell_and_its_result_is_saved(new_bo
     book = new_book(task="%agent /subagent " + do(python("made = 'by' + ' it'; made")))
     monkeypatch.delenv("DIPLOID_APPROVE")
     book.run_all()
-    cell = book.runs["task"]
+    book.runs["task"].widgets()
+    cell = book.run("task")  # which wipes the buttons that it had
     cell.click("Allow").until(lambda: "turn 1" in cell.markdown and "finished" in cell.markdown)
     book.save()
     book.run_all()

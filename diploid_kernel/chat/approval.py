@@ -40,12 +40,12 @@ def by_policy(call: Json, settings: Settings, *, asks: bool, sender: Sender | No
     return ("allow", f"allowed by the rule {rule}") if rule else None
 
 
-async def by_guards(call: Json, plugins: "Plugins") -> Ruling | None:
+async def by_guards(call: Json, plugins: "Plugins", *, replayed: bool = False) -> Ruling | None:
     """A plugin can only refuse."""
     try:
         action = _action(call) if plugins.has("before_tool") else None
         if action:
-            await plugins.guard("before_tool", call=Call(action.tool, action.kind, action.everything))
+            await plugins.guard("before_tool", call=Call(action.tool, action.kind, action.everything, replayed))
     except Refused as refusal:
         return "deny", f"denied, since {one_line(str(refusal), 400).rstrip('.')}"
     return None

@@ -20,10 +20,9 @@ _WAIT_FOR_THIS_TURN = ("continue", "identity", "restart", "stop", "room", "grace
 
 
 async def intercept(chat: "Chat", request: Request, audience: Audience) -> tuple[str, Answer | Rewrite | None]:
-    """A plugin's name and its verdict. A message of background work can be refused, but is for the model alone."""
-    name, verdict = await chat.plugins.guard("before_turn", message=request.text)
-    if request.is_command or request.work:
-        return name, None
+    """A plugin's name and its verdict. A message of background work is for the model, so no plugin answers it."""
+    unheeded = (Answer, Run, Rewrite) if request.is_command else (Answer, Run) if request.work else ()
+    name, verdict = await chat.plugins.guard("before_turn", unheeded, message=request.text)
     return name, await _carry_out(chat, verdict, audience) if isinstance(verdict, Run) else verdict
 
 
@@ -53,6 +52,7 @@ async def _carry_out(chat: "Chat", verdict: Run, audience: Audience) -> Answer:
     is_for_people = command and (command.name in _WAIT_FOR_THIS_TURN or is_powerful(chat, command.name, argument))
     if not command or is_for_people or argument == "wait":
         raise Refused(f"A plugin cannot run {verdict.line}. Type it yourself, or change the rule that names it.")
+    await chat.plugins.guard("before_command", line=verdict.line.strip())
     report = await command.run(Call(chat, argument, audience))
     assert isinstance(report, Report)
     return Answer(f"`/{command.name}`\n\n{fenced(report_text(report), 'text')}")

@@ -21,6 +21,6 @@ def notices(engine: Engine, chat: "Chat") -> Iterator[str]:
     for name, (_, problem) in chat.plugins.registry.failed.items():
         yield f"The plugin {name} is enabled, and not running. {one_line(problem, 300)}"
     if left := ", ".join(work.id for work in chat.work.unfinished()):
-        yield f"An earlier kernel has left these unfinished: {one_line(left, 200)}. See /subagents."
+        yield f"Background work is left unfinished: {one_line(left, 200)}. See /subagents."
     if journal.state.damaged_lines:
         yield f"Skipped {count(journal.state.damaged_lines, 'damaged line')} in {journal.file.path}."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..acp.session import EngineSession, Outcome
 from ..errors import DiploidError, EngineError, EngineTimeout, OutputError
-from ..journal.turn import Turn
+from ..journal.turn import REWRITTEN, Turn
 from ..plugins.base import Answer, Rewrite
 from ..rpc import Json
 from ..tools.tool import Result
@@ -154,7 +154,7 @@ class RunningTurn:
         chat, request = self.chat, self._request
         name, verdict = await intercept(chat, request, self.audience)
         if isinstance(verdict, Rewrite):
-            self.record({"type": "attached", "text": f"{name} has rewritten the message as: {verdict.text}"})
+            self.record({"type": "attached", "text": f"{name}{REWRITTEN}{verdict.text}"})
             self.briefing = Briefing(chat, replace(request, text=verdict.text), self._target, chat.masker())
         if not isinstance(verdict, Answer):
             return await self._converse()

@@ -7,6 +7,7 @@ from typing import Any
 from ..rpc import Json
 
 EVIDENCE = ("inputs", "results", "binds", "error", "fixes")
+REWRITTEN = " has rewritten the message as: "  # after a plugin's name
 UNFINISHED = ("cancelled", "interrupted", "error", "timeout", "max_tokens", "max_turn_requests")
 
 
@@ -136,6 +137,12 @@ class Turn:
     def text(self) -> str:
         parts = self.parts[self.last_attempt :]
         return "".join(part.text for part in parts if isinstance(part, Passage) and part.kind == "text")
+
+    @property
+    def asked(self) -> str:
+        """The prompt, or what a plugin gave the model in its place. A recording has that only as this notice."""
+        notices = (part.text for part in self.parts if isinstance(part, Passage) and part.kind == "attached")
+        return next((text.partition(REWRITTEN)[2] for text in notices if REWRITTEN in text), self.prompt)
 
     @property
     def final_segment(self) -> str:

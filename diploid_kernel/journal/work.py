@@ -30,6 +30,8 @@ class Work:
     cost: float = 0
     currency: str = ""
 
+    watches: bool = False  # a dispatch that waits for an object of the process that made it
+
     due: float = 0
     every: float = 0
     cron: str = ""
@@ -43,6 +45,18 @@ class Work:
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def is_settled(self) -> bool:
+        return self.told and not self.is_open
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.status == "finished" and self.verified is not False
+
+    @property
+    def takes_a_result(self) -> bool:
+        return self.kind == "dispatch" and self.is_open
 
     @property
     def spent(self) -> Spending:

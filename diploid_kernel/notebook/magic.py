@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from ..agent import close_with
 from ..chat.chat import Chat
 from ..chat.commands import is_command, is_one_command
 from ..chat.commands.info import agent_commands
@@ -20,6 +19,7 @@ from ..journal.journal import Journal, journal_path
 from ..journal.turn import Turn
 from ..loop import submit
 from ..masking import current_masker
+from ..ownership import close_with
 from ..replay.replayer import Replayer
 from ..reply import Reply
 from ..views.terminal import TerminalView

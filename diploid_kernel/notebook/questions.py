@@ -16,6 +16,8 @@ def post(question: "Question") -> None:
         del waiting[key]
         _changed()
 
+    if question in list(waiting.values()):  # it has moved to another output
+        return
     waiting[key := os.urandom(8).hex()] = question
     question.decision.add_done_callback(take_down)
     _changed()

@@ -49,6 +49,7 @@ class Call:
     tool: str
     kind: str
     detail: str
+    replayed: bool = False  # it is a recording's, and no agent is at work
 
 
 class Plugin:
@@ -74,7 +75,8 @@ class Plugin:
     @property
     def spent(self) -> "Spending":
         """The tokens and cost of the whole chat, with its running turn and its subagents."""
-        return self._chat.journal.state.spent(self._chat.running.turn if self._chat.running else None)
+        chat = self._chat
+        return chat.journal.state.spent(chat.running.turn if chat.running else None) + chat.work.being_spent
 
 
 @overload

@@ -51,7 +51,7 @@ async def plugin(call: Call) -> Report:
             return Report(f"{name} is disabled. Its state is kept.")
         case ["reload", name]:
             entry = _named(wanted, name)
-            await enable(call, entry["source"], entry["options"])
+            await enable(call, entry["source"], entry["options"], afresh=True)
             return Report(f"{name} runs its new code, with the state that it had.")
     raise UsageError(_USAGE)
 
@@ -65,15 +65,17 @@ async def enable_when_free(call: Call, source: str, options: Json) -> Report:
         return await enable(call, source, options)
 
 
-async def enable(call: Call, source: str, options: Json) -> Report:
+async def enable(call: Call, source: str, options: Json, *, afresh: bool = False) -> Report:
     chat, name, entry = call.chat, name_of(source), {"source": source, "options": options}
-    build = partial(chat.plugins.registry.build, name, entry)
+    build = partial(chat.plugins.registry.build, name, entry, afresh=afresh)
     try:
         new = await Runner(chat, call.audience, chat.masker).do(build, anywhere=source in BUILT_IN)
     except DiploidError as error:
         if name in chat.plugins.registry.loaded:
             raise UsageError(f"{error}\nIts old code goes on running.") from None
         raise
+    if afresh and is_plugin(chat.plugins.registry.namespace.get(source)):  # the name may still stand for the old class
+        chat.plugins.registry.give(source, type(new.instance))
     chat.plugins.replace(name, new)
     chat.choose(CHOICE + name, entry | {"guard": new.is_guard})
     brings = [*(f"/{each}" for each in new.commands), *(tool.name for tool in new.tools)]

@@ -47,16 +47,26 @@ def is_plugin(thing: object) -> bool:
 
 
 @contextmanager
-def found(source: str, namespace: Mapping[str, Any], folder: Path) -> Iterator[type]:
-    """Its module is read afresh. If that or the block fails, the old modules are back in place."""
-    if source not in BUILT_IN and isinstance(namespace.get(source), type):
-        yield _checked(namespace[source], source)
+def found(source: str, namespace: Mapping[str, Any], folder: Path, *, afresh: bool) -> Iterator[type]:
+    """A file is always read afresh. If reading or the block fails, the old modules are back in place."""
+    defined = None if source in BUILT_IN else namespace.get(source)
+    address = _address(defined) if afresh and isinstance(defined, type) else BUILT_IN.get(source)
+    if isinstance(defined, type) and not address:
+        yield _checked(defined, source)
         return
-    place, inner = _split(BUILT_IN.get(source) or installed().get(source, source))
+    place, inner = _split(address or installed().get(source, source))
     is_file = place.endswith(".py")
-    with _afresh(f"diploid_plugin_{Path(place).stem}" if is_file else place.partition(".")[0]) as name:
-        module = _run_file(name, folder / Path(place).expanduser()) if is_file else _import(place, namespace)
+    package = f"diploid_plugin_{Path(place).stem}" if is_file else place.partition(".")[0]
+    with _importing(package, afresh=afresh or is_file):
+        module = _run_file(package, folder / Path(place).expanduser()) if is_file else _import(place, namespace)
         yield _checked(reduce(getattr, inner.split("."), module), source) if inner else _only_plugin(module, source)
+
+
+def _address(plugin: type) -> str | None:
+    """Where a class can be imported from, unless a cell or a function has made it."""
+    module = sys.modules.get(plugin.__module__)
+    is_imported = plugin.__module__ != "__main__" and getattr(module, "__spec__", None)
+    return f"{plugin.__module__}:{plugin.__name__}" if is_imported and hasattr(module, plugin.__qualname__) else None
 
 
 def _split(source: str) -> tuple[str, str]:
@@ -65,26 +75,31 @@ def _split(source: str) -> tuple[str, str]:
 
 
 @contextmanager
-def _afresh(package: str) -> Iterator[str]:
-    def members() -> list[str]:
-        return [name for name in list(sys.modules) if name.partition(".")[0] == package]
+def _importing(package: str, *, afresh: bool) -> Iterator[None]:
+    def members() -> dict[str, ModuleType]:
+        return {name: module for name, module in sys.modules.copy().items() if name.partition(".")[0] == package}
 
-    sources = {name: str(getattr(sys.modules[name], "__file__", None) or ".py") for name in members()}
-    # A compiled module cannot be loaded twice, and Python's own and ours must stay what they are.
-    is_kept = package in (*sys.stdlib_module_names, "__main__", "diploid_kernel")
-    is_kept = is_kept or not all(path.endswith(".py") for path in sources.values())
-    old = {} if is_kept else {name: sys.modules.pop(name) for name in sources}
-    for module in old.values():  # bytecode is told from its source only by the second and the size
-        with suppress(OSError):
-            os.unlink(getattr(module, "__cached__", None) or "")
+    def is_compiled() -> bool:  # such a module cannot be loaded twice
+        return not all(str(getattr(each, "__file__", None) or ".py").endswith(".py") for each in members().values())
+
+    def unload() -> None:
+        for name in members():
+            with suppress(OSError):  # bytecode is told from its source only by the second and the size
+                os.unlink(getattr(sys.modules.pop(name), "__cached__", None) or "")
+
+    old = members()
+    is_kept = package in (*sys.stdlib_module_names, "__main__", "diploid_kernel") or bool(old and not afresh)
+    if not is_kept:
+        if is_compiled():
+            raise UsageError(f"{package} has compiled modules, so it cannot be read again. Restart the kernel.")
+        unload()
     importlib.invalidate_caches()
     try:
-        yield package
+        yield
     except BaseException:
-        for name in () if is_kept else members():
-            with suppress(OSError):
-                os.unlink(getattr(sys.modules.pop(name), "__cached__", None) or "")
-        sys.modules.update(old)
+        if not is_kept and (old or not is_compiled()):
+            unload()
+            sys.modules.update(old)
         raise
 
 

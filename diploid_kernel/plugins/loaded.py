@@ -63,7 +63,7 @@ class Loaded:
 
     def _encode(self) -> dict[str, str]:
         try:
-            encoded = {key + "": _encode(value) for key, value in self.instance.state.items()}
+            encoded = {key + "": _encode(value) for key, value in [*self.instance.state.items()]}
         except (TypeError, ValueError, AttributeError, RecursionError, RuntimeError) as error:
             raise UsageError(
                 f"The state of {self.name} must be a dict of JSON values with text keys: {error}."
@@ -83,6 +83,8 @@ def _validated(name: str, plugin: type, options: Json) -> Json:
     parameters = inspect.signature(plugin).parameters
     if unknown := next((option for option in options if option not in parameters), None):
         raise UsageError(f"{name} has no option {unknown}. {suggest(unknown, parameters)}")
+    if masked := next((option for option, value in options.items() if "[masked" in str(value)), None):
+        raise UsageError(f"The option {masked} is masked in the journal. Give it: /plugin enable {name} {masked}=…")
     if not options:
         return {}
     from pydantic import TypeAdapter, ValidationError

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from .. import serving
 from ..errors import DiploidError, JournalError, Refused, UsageError
 from ..loop import background_loop
 from ..rpc import Json
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 _ENDED = ("completed", "failed", "denied", "stopped")
 _VERDICTS = {"before_turn": (Answer, Run, Rewrite, Refuse)}
+
+Verdict = tuple[str, Answer | Run | Rewrite | None]  # with the name of the plugin that gave it
 
 
 class Plugins:
@@ -42,6 +45,8 @@ class Plugins:
                 self.replace(name, registry.build(name, wanted[name]))
             except DiploidError as error:
                 registry.failed[name] = registry.attempt(wanted[name]), str(error)
+        for plugin in registry.loaded.values():  # for their tools, which use the state with no hook called
+            self.take_up(plugin)
         self._watch()
 
     def replace(self, name: str, new: Loaded | None) -> None:
@@ -81,32 +86,25 @@ class Plugins:
             list(self.ask(hook, only, **given))
             self.save(to_disk=True)
 
-    async def guard(self, hook: str, **given: Any) -> tuple[str, Answer | Run | Rewrite | None]:
+    async def guard(self, hook: str, unheeded: tuple[type, ...] = (), /, **given: Any) -> Verdict:
         """Raises Refused. All guards are heard, so that one's answer cannot get round another's refusal."""
-        registry = self.registry
-        first: tuple[str, Answer | Run | Rewrite | None] = "", None
-        for name, (_, problem) in registry.failed.items() if hook in ("before_turn", "before_work") else ():
-            if name not in registry.loaded and registry.wanted().get(name, {}).get("guard", True):
-                raise Refused(
-                    f"{name} may guard this chat, and is not running. {problem}\nMend it, or /plugin disable {name}."
-                )
-        for plugin, caller in registry.callers.get(hook, ()):
-            try:
-                verdict = self._call(plugin, caller, given)
-                verdict = await verdict if inspect.isawaitable(verdict) else verdict
-                if verdict is not None and not isinstance(verdict, allowed := _VERDICTS.get(hook, (Refuse,))):
-                    names = ", ".join(kind.__name__ for kind in allowed)
-                    raise TypeError(f"it must return {names} or None, not {type(verdict).__name__}")
-            except (Exception, SystemExit) as error:
-                advice = f"Mend it and /plugin reload {plugin.name}, or /plugin disable {plugin.name}."
-                raise Refused(f"{self._describe(plugin, hook, error)} A guard that fails refuses. {advice}") from None
-            if isinstance(verdict, Refuse):
-                self.save()
-                raise Refused(self._chat.masker().text(f"{plugin.name} refuses: {verdict.reason}"))
-            if isinstance(verdict, Rewrite):
-                given["message"] = verdict.text
-            if verdict and not isinstance(first[1], Answer | Run):
-                first = plugin.name, verdict
+        if hook in ("before_turn", "before_work"):
+            self.registry.require_guards()
+        first: Verdict = "", None
+        try:
+            for plugin, caller in self.registry.callers.get(hook, ()):
+                verdict = await self._verdict(hook, plugin, caller, given)
+                if isinstance(verdict, Refuse):
+                    raise Refused(self._chat.masker().text(f"{plugin.name} refuses: {verdict.reason}"))
+                if verdict is None or isinstance(verdict, unheeded):
+                    continue
+                if isinstance(verdict, Rewrite):
+                    given["message"] = verdict.text
+                if not isinstance(first[1], Answer | Run):
+                    first = plugin.name, verdict
+        finally:
+            if self.has(hook) and not self._chat.running:  # else the turn's end saves it
+                self.save(to_disk=True)
         return first
 
     def take_up(self, plugin: Loaded) -> None:
@@ -157,6 +155,19 @@ class Plugins:
         return caller.function(
             **{name: given[name] for name in (*caller.argnames, *caller.kwargnames) if name in given}
         )
+
+    async def _verdict(self, hook: str, plugin: Loaded, caller: Any, given: Json) -> Any:
+        try:
+            if (verdict := self._call(plugin, caller, given)) is not None and inspect.isawaitable(verdict):
+                with serving.working_for(self._chat):
+                    verdict = await verdict
+            if verdict is not None and not isinstance(verdict, allowed := _VERDICTS.get(hook, (Refuse,))):
+                names = ", ".join(kind.__name__ for kind in allowed)
+                raise TypeError(f"it must return {names} or None, not {type(verdict).__name__}")
+        except (Exception, SystemExit) as error:
+            advice = f"Mend it and /plugin reload {plugin.name}, or /plugin disable {plugin.name}."
+            raise Refused(f"{self._describe(plugin, hook, error)} A guard that fails refuses. {advice}") from None
+        return verdict
 
     def _describe(self, plugin: Loaded, hook: str, error: BaseException) -> str:
         plugin.problem = self._chat.masker().data(format_error(error))

@@ -5,11 +5,11 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..chat.commands.table import COMMANDS
-from ..errors import DiploidError, UsageError, suggest
+from ..errors import DiploidError, Refused, UsageError, suggest
 from ..rpc import Json
 from ..tracebacks import format_error
 from ..wording import one_line
-from .finding import found, name_of
+from .finding import found, is_plugin, name_of
 from .hooks import GUARDS, Hooks
 from .loaded import Loaded
 
@@ -27,7 +27,7 @@ class Registry:
         self._chat = chat
         self.loaded: dict[str, Loaded] = {}
         self.failed: dict[str, tuple[object, str]] = {}  # name → what was tried, and why it did not load
-        self.given: dict[str, type] = {}  # classes that were handed over from Python
+        self._given: dict[str, tuple[type, object]] = {}  # each with what the user's name then stood for
         self.callers: dict[str, list[tuple[Loaded, HookImpl]]] = {}  # by hook, in the order enabled
 
     def wanted(self) -> dict[str, Json]:
@@ -53,12 +53,26 @@ class Registry:
 
     @property
     def namespace(self) -> dict[str, Any]:
-        return {**(self._chat.workspace.namespace if self._chat.workspace else {}), **self.given}
+        """The user's names, and the classes that were given, unless a plugin of that name has been defined since."""
+        names = dict(self._chat.workspace.namespace) if self._chat.workspace else {}
+        for name, (given, hidden) in self._given.items():
+            if names.get(name) is hidden or not is_plugin(names.get(name)):
+                names[name] = given
+        return names
 
-    def build(self, name: str, entry: Json) -> Loaded:
+    def give(self, name: str, plugin: type) -> None:
+        self._given[name] = plugin, self._chat.workspace.namespace.get(name) if self._chat.workspace else None
+
+    def require_guards(self) -> None:
+        for name, (_, problem) in self.failed.items():
+            if name not in self.loaded and self.wanted().get(name, {}).get("guard", True):
+                advice = f"Mend it, or /plugin disable {name}."
+                raise Refused(f"{name} may guard this chat, and is not running. {problem}\n{advice}")
+
+    def build(self, name: str, entry: Json, *, afresh: bool = False) -> Loaded:
         """On any thread. It changes nothing, so whatever goes wrong, the old code goes on."""
         try:
-            with found(entry["source"], self.namespace, self._chat.folder) as plugin:
+            with found(entry["source"], self.namespace, self._chat.folder, afresh=afresh) as plugin:
                 new = Loaded(name, plugin, entry["options"], self._chat)
                 self._check(new)
         except DiploidError:

@@ -24,7 +24,7 @@ async def approve(recording: Recording, others: list[Recording], chat: Chat, aud
         call = {"name": f"mcp__{SERVER_NAME}__run_python", "kind": "execute", "input": {"code": code}}
         if rule := denying_rule(call, chat.settings):
             raise ReplayError(f"The recording's code is denied by the rule {rule}. Use --fresh to ask the agent.")
-        if ruling := await by_guards(call, chat.plugins):
+        if ruling := await by_guards(call, chat.plugins, replayed=True):
             raise ReplayError(f"The recording's code is {ruling[1]}. Use --fresh to ask the agent.")
     if not recording.steps or recording.trusted or chat.settings.approve in ("recorded", "all"):
         return

@@ -10,6 +10,8 @@ from ..chat.report import Markdown, Report
 from ..chat.request import Audience, Request
 from ..errors import UsageError
 from ..journal.turn import Turn
+from ..journal.work import Work
+from ..work import reports
 from .place import Place
 from .recording import Recording
 from .shelf import Shelf
@@ -31,11 +33,18 @@ class Reruns:
         earlier = last if last and last.key == key and chat.settings.replay != "off" else None
         # Running the cell once more in the same kernel is the way to ask for the real thing.
         is_rerun = chat.settings.replay == "only" or bool(earlier and not shown)
+        work = self._started_by(earlier) if earlier and command.rerun == "shown" else None
+        live = chat.work.live_of(work) if work and work.is_open and not work.watches else None
 
         if earlier and command.rerun == "session":
             report = await self._return(earlier, request, audience)
+        elif live:  # a second one would do the same work twice, and the first would show nowhere
+            for each in (live, *filter(None, map(chat.work.live_of, chat.work.steps(live.work)))):
+                each.move_to(audience)
+            report = reports.following(live.work, chat.work)
         elif is_rerun and (command.rerun == "shown" or (earlier and earlier.id in chat.journal.state.applied)):
-            report = Report.from_json(earlier.report if earlier else [])
+            saved = earlier.report if earlier else []  # the journal may know what has become of it since
+            report = Report.from_json(reports.report(work, chat.work).as_json() if work else saved)
             report.blocks.append(f"/{command.name} was not run again. To run it, run this cell once more.")
         else:
             with chat.journal.held() if is_rerun else nullcontext():
@@ -56,6 +65,10 @@ class Reruns:
 
         report.listeners.append(record_the_ending)
         return report
+
+    def _started_by(self, earlier: Recording) -> Work | None:
+        is_this_chats = earlier.chat == self._chat.name and not self._shelf.is_anothers(earlier) and earlier.is_ours
+        return reports.subject(earlier.report, self._chat.work) if is_this_chats else None
 
     def _record(self, report: Report, key: str, place: Place) -> Recording:
         recording = Recording(key, report=report.as_json(), session=self._chat.journal.state.session.line)

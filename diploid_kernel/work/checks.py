@@ -3,13 +3,17 @@
 import asyncio
 import os
 import subprocess
+import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
-import psutil
-
+from ..acp import watchdog
+from ..loop import aside
 from ..tracebacks import format_error
 from ..wording import duration
 from ..workspace.workspace import Workspace
@@ -20,21 +24,10 @@ _SHOWN = 2000  # bytes, from the end of its output
 async def by_command(command: str, folder: Path, seconds: float) -> tuple[bool, str]:
     """It is the user's own command line, so it gets a shell."""
     with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            command,
-            shell=True,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
-        try:
+        async with _watched(command, folder, output) as process:
             deadline = time.monotonic() + seconds
             while (status := process.poll()) is None and time.monotonic() < deadline:
                 await asyncio.sleep(0.05)
-        finally:
-            _end(process)
         output.seek(max(output.seek(0, os.SEEK_END) - _SHOWN, 0))
         said = output.read().decode(errors="replace").strip()
     outcome = f"did not end within {duration(seconds)}" if status is None else f"exited with {status}"
@@ -49,12 +42,20 @@ def by_expression(expression: str, workspace: Workspace) -> tuple[bool, str]:
     return passed, f"{expression} is {passed}"
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    with suppress(psutil.Error):
-        for child in psutil.Process(process.pid).children(recursive=True) if process.poll() is None else ():
-            child.kill()
-    if hasattr(os, "killpg"):
-        with suppress(OSError):
-            os.killpg(process.pid, 9)
-    process.kill()
-    process.wait()
+@asynccontextmanager
+async def _watched(command: str, folder: Path, output: IO[bytes]) -> AsyncIterator[subprocess.Popen[bytes]]:
+    """As with an engine, all that it starts ends with the block, or with this process if that is killed."""
+    owner, nowhere = os.urandom(12).hex(), subprocess.DEVNULL
+    start: Callable[..., Any] = partial(subprocess.Popen, start_new_session=True)
+    argv, env = [sys.executable, "-P", watchdog.__file__, owner], {**os.environ, watchdog.MARKER: owner}
+    with start(argv, bufsize=0, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere) as guard:
+        try:
+            process = start(command, shell=True, cwd=folder, env=env, stdin=nowhere, stdout=output, stderr=output)
+            guard.stdin.write(str(process.pid).encode())
+            try:
+                yield process
+            finally:
+                await aside(partial(watchdog.sweep, owner, process.pid))
+                process.poll()
+        finally:
+            guard.kill()

@@ -11,7 +11,6 @@ from ..chat.request import Request
 from ..chat.runner import Runner
 from ..chat.typed import OutputType
 from ..errors import UsageError, suggest
-from ..journal.turn import Turn
 from ..journal.work import Work
 from ..rpc import Json
 from ..settings.schema import parse
@@ -73,11 +72,16 @@ async def dispatch(call: Call) -> Report:
             f"There is no variable {first[1:]}. {suggest(first[1:], variables, otherwise='Define it first.')}"
         )
     thing, message = variables[first[1:]], rest.strip() or f"{first[1:]} has ended. Tell me how it went."
+    if live := next((each for each in chat.work.here() if each.watched is thing and each.work.is_open), None):
+        live.request = Request(message)  # a function must not run twice, nor one ending be told twice
+        live.move_to(call.audience)
+        chat.work.update(live, text=message)
+        return following(live.work, chat.work)
     # Only an asyncio future minds the thread, and the cell that trains may be holding the main one.
     wait = await Runner(chat, call.audience, chat.masker).do(
         partial(outside.waiter, thing), anywhere=not asyncio.isfuture(thing)
     )
-    return following(outside.watch(wait, message, call.audience, chat.work).work, chat.work)
+    return following(outside.watch(thing, wait, message, call.audience, chat.work).work, chat.work)
 
 
 @command(
@@ -110,7 +114,7 @@ async def plan(call: Call) -> Report:
         tasks, title = [(step, *task_options(step.task)) for step in plans.in_order(steps)], ""
     else:  # a model's steps are only text: it cannot give a check
         drafted, usage = await _draft(call)
-        tasks, title = [(step, step.task, {}) for step in plans.in_order(drafted)], call.argument
+        tasks, title = [(step, step.task, {"by": "agent"}) for step in plans.in_order(drafted)], call.argument
     title = title or f"{count(len(tasks), 'step')}: {', '.join(step.name for step, *_ in tasks)}"
     whole = background.add("plan", Request(title), call.audience, status="running" if steps else "draft", **usage).work
     ids: dict[str, str] = {}
@@ -119,26 +123,6 @@ async def plan(call: Call) -> Report:
         live = background.add("task", Request(text), call.audience, status="waiting" if steps else "draft", **fields)
         ids[step.name.lower()] = live.work.id
     return following(whole, background)
-
-
-async def take_up(call: Call) -> Report | Turn:
-    """For `/continue ID [RESULT]`."""
-    chat, background, (id, result, *_) = call.chat, call.chat.work, [*call.argument.split(None, 1), ""]
-    async with chat.its_turn(call.audience):
-        work = background.get(id)
-        if work.told and not work.is_open and (work.kind != "plan" or work.status == "finished"):
-            raise UsageError(f"{work.id} has ended ({work.status}), and is continued only once.")
-        if bool(result) != ((work.kind, work.status) == ("dispatch", "waiting")):
-            raise UsageError(f"Only a waiting dispatch takes a result, and it needs one: /continue {work.id} RESULT")
-        if result or (not work.is_open and not work.told):
-            live = background.revived(work, call.audience)
-            if result:
-                background.update(live, status="finished", result=result)
-            return await background.courier.deliver(live, call.audience)
-    if background.live_of(work) or work.plan or work.kind == "continue":
-        raise UsageError(f"{work.id} is {'a step of ' + work.plan if work.plan else 'under way'}.")
-    _start_again(work, call)
-    return following(work, background)
 
 
 def task_options(text: str) -> tuple[str, Json]:
@@ -163,26 +147,6 @@ def task_limits(given: Json) -> Json:
     if "timeout" in limits:
         limits["timeout"] = f"{timing.seconds(limits['timeout']):f}"
     return dict(parse({"work": limits}, "The task's")["work"])
-
-
-def _start_again(work: Work, call: Call) -> None:
-    background = call.chat.work
-    steps = [step for step in background.steps(work) if step.status != "finished" or step.verified is False]
-    if any("[masked" in f"{each.text}{each.check}" for each in (work, *steps)):
-        raise UsageError(f"A secret in {work.id} is masked in the journal. Start it anew.")
-    for each in (*steps, work):
-        live = background.revived(each, call.audience)
-        due = {"due": timing.next_time(each) or max(each.due, time.time())} if each.kind == "wake" else {}
-        background.update(
-            live,
-            status="running" if each.kind == "plan" else "waiting",
-            told=False,
-            verified=None,
-            result="",
-            evidence="",
-            **due,
-        )
-        background.arm(live)
 
 
 async def _draft(call: Call) -> tuple[list[plans.Step], Json]:

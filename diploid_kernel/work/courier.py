@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING
 
 from ..chat.commands.sessions import continuation
 from ..chat.report import Report
-from ..chat.request import Audience, Request
+from ..chat.request import Audience
 from ..errors import DiploidError
 from ..journal.turn import Turn
 from ..journal.work import Work
 from . import timing
+from .live import Live
 from .messages import message
 
 if TYPE_CHECKING:
-    from .work import Background, Live
+    from .work import Background
 
 _HOUR = 3600
 
@@ -48,16 +49,22 @@ class Courier:
         if not self.is_busy and self._is_free():
             self._delivery = asyncio.ensure_future(self._deliver_next())
 
-    async def deliver(self, live: "Live", audience: Audience) -> Turn:
+    async def deliver(self, live: Live, audience: Audience) -> Turn:
         """With the chat held. It is marked as told first, so that nothing can send it twice."""
         chat, work = self._chat, live.work
         if work.kind == "wake" and (due := timing.next_time(work)):
             self._background.update(live, due=due)
         else:
             self._background.update(live, status="finished" if work.is_open else work.status, told=True)
-        request = continuation(chat) if work.kind == "continue" else Request(message(live, self._background))
+        request = continuation(chat) if work.kind == "continue" else message(live, self._background)
         chat.plugins.tell("on_wake", work=work)
-        return await chat.take_turn(replace(request, work=work.id), audience)
+        number = chat.journal.state.last_turn + 1
+        try:
+            return await chat.take_turn(replace(request, work=work.id), audience)
+        finally:
+            turn = chat.journal.state.turns.get(number)
+            if work.told and work.kind != "continue" and not (turn and turn.sent):
+                self._background.update(live, told=False)  # it now waits for /continue
 
     async def close(self) -> None:
         if self._delivery:
@@ -85,10 +92,12 @@ class Courier:
                 self._chat.refresh_settings(leniently=True)
                 await self.deliver(live, errand)
         except DiploidError as error:
-            if self._chat.journal.state.last_turn == before:
-                report = Report(f"The agent was not told of {live.work.id}. {error}")
-            elif turn := self._chat.journal.state.turns.get(before + 1):
-                turn.remarks.append(str(error))
+            untold = f"The agent was not told of {live.work.id}; /continue {live.work.id} tells it."
+            words = f"{error} {untold}" if self._background.is_left(live.work) else str(error)
+            if turn := self._chat.journal.state.turns.get(before + 1):
+                turn.remarks.append(words)
+            else:
+                report = Report(words)
         finally:
             errand.finish(report)
-            self._background.poke()
+            self._background.scheduler.poke()

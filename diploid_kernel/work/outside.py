@@ -1,6 +1,7 @@
 """Waits for work that is not ours: a future, a thread, a process or a function."""
 
 import asyncio
+import contextvars
 import inspect
 import threading
 from collections.abc import Callable
@@ -11,9 +12,10 @@ from ..errors import UsageError
 from ..loop import background_loop
 from ..tracebacks import format_error
 from ..workspace.describe import describe
+from .live import Live
 
 if TYPE_CHECKING:
-    from .work import Background, Live
+    from .work import Background
 
 
 def waiter(thing: Any) -> Callable[[], Any]:
@@ -33,8 +35,9 @@ def waiter(thing: Any) -> Callable[[], Any]:
     raise UsageError(f"A {type(thing).__name__} cannot be waited for. Give {kinds}.")
 
 
-def watch(wait: Callable[[], Any], message: str, origin: Audience, background: "Background") -> "Live":
-    live = background.add("dispatch", Request(message), origin)
+def watch(thing: object, wait: Callable[[], Any], message: str, origin: Audience, background: "Background") -> Live:
+    live = background.add("dispatch", Request(message), origin, watches=True)
+    live.watched = thing
 
     def finish(status: str, result: str) -> None:
         if background.live.get((live.journal, live.work.id)) is live and live.work.is_open:
@@ -51,7 +54,8 @@ def watch(wait: Callable[[], Any], message: str, origin: Audience, background: "
             ending = "failed", format_error(error)
         background_loop().call_soon_threadsafe(finish, *ending)
 
-    threading.Thread(target=run, name=live.work.id, daemon=True).start()
+    # By the context, a kernel knows in which cell to show what a function prints.
+    threading.Thread(target=contextvars.copy_context().run, args=[run], name=live.work.id, daemon=True).start()
     return live
 
 

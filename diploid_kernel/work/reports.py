@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from ..chat.report import Action, Block, Markdown, Report, Table, Verbatim
 from ..journal.work import Work
-from ..wording import one_line
-from .work import Background, standing
+from ..wording import duration, one_line
+from . import timing
+from .work import Background
 
 _MARKS = {"finished": "✓", "running": "▸", "waiting": "☐", "draft": "☐"}
 _MOST_LISTED = 50
@@ -23,23 +24,38 @@ def following(work: Work, background: Background, *, with_result: bool = True) -
     return background.chat.boards.keep_up(build)
 
 
-def report(work: Work, background: Background, with_result: bool) -> Report:
-    blocks: list[Block] = [f"{work.id} · {standing(work, background)}"]
-    if steps := background.steps(work):
-        done = sum(not step.is_open for step in steps)
-        blocks = [
-            f"{blocks[0]} · {done} of {len(steps)} steps",
-            Table([_step_row(step, background) for step in steps], ("", "Step", "State", "Task or result")),
-        ]
-    if work.kind == "dispatch" and work.is_open:
+def subject(saved: list[object], background: Background) -> Work | None:
+    """The work that a saved `report` is about."""
+    return background.all.get(str(saved[0]).partition(" · ")[0]) if saved else None
+
+
+def standing(work: Work, background: Background) -> str:
+    """In a few words."""
+    if work.status == "draft":
+        return "not started"
+    if work.is_open and background.is_left(work):
+        return "unfinished"
+    if work.status == "waiting" and work.kind == "wake":
+        return timing.describe(work) + " · held back" * background.courier.holds_back(work)
+    check = {True: "verified", False: "check failed", None: ""}[work.verified]
+    facts = (work.status, check, work.seconds and duration(work.seconds), work.tokens and work.spent)
+    untold = _is_untold(work, background) and "the agent has not been told"
+    return " · ".join(str(fact) for fact in (*facts, untold) if fact)
+
+
+def report(work: Work, background: Background, with_result: bool = True) -> Report:
+    steps = background.steps(work)
+    blocks: list[Block] = [f"{work.id} · {standing(work, background)}{_steps_done(steps)}"]
+    if steps:
+        blocks.append(Table([_step_row(step, background) for step in steps], ("", "Step", "State", "Task or result")))
+    if work.takes_a_result:
         blocks.append(f"To hand in its result yourself: /continue {work.id} RESULT")
     if work.result and (with_result or work.status != "finished"):
         blocks.append(Markdown(work.result) if work.kind == "task" else Verbatim(work.result))
-    actions = _actions(work, background)
-    evidence = work.evidence and Verbatim(work.evidence)
-    return Report(
-        *blocks, evidence, controls=actions, refresh=f"/subagents {work.id}" * bool(actions), is_final=not work.is_open
-    )
+    is_final = not work.is_open and not _is_untold(work, background)
+    actions, evidence = [] if is_final else _actions(work, background), work.evidence and Verbatim(work.evidence)
+    refresh = "" if is_final else f"/subagents {work.id}"
+    return Report(*blocks, evidence, controls=actions, refresh=refresh, is_final=is_final)
 
 
 def listing(works: Iterable[Work], background: Background, refresh: str) -> Report:
@@ -52,9 +68,17 @@ def listing(works: Iterable[Work], background: Background, refresh: str) -> Repo
 
 def _progress(work: Work, background: Background) -> str:
     steps = background.steps(work) if work.kind == "plan" else []
-    return standing(work, background) + f" · {sum(not step.is_open for step in steps)} of {len(steps)} steps" * bool(
-        steps
-    )
+    return standing(work, background) + _steps_done(steps)
+
+
+def _steps_done(steps: list[Work]) -> str:
+    return f" · {sum(not step.is_open for step in steps)} of {len(steps)} steps" if steps else ""
+
+
+def _is_untold(work: Work, background: Background) -> bool:
+    """It has ended, and no turn is about to say so."""
+    is_stuck = not background.live_of(work) or background.courier.holds_back(work)
+    return not work.is_open and not work.told and is_stuck
 
 
 def _step_row(step: Work, background: Background) -> tuple[str, ...]:
@@ -65,8 +89,9 @@ def _step_row(step: Work, background: Background) -> tuple[str, ...]:
 
 
 def _actions(work: Work, background: Background) -> list[Action]:
-    if work.told and not work.is_open:
+    if work.is_settled:
         return []
-    is_idle = not background.live_of(work) and (work.kind, work.status) != ("dispatch", "waiting")
-    resume = [Action("Run" if work.is_open else "Tell the agent", f"/continue {work.id}")] * is_idle
+    is_idle = work.status == "draft" or background.is_left(work)
+    can_resume = is_idle and not work.takes_a_result and not work.slot
+    resume = [Action("Run" if work.is_open else "Tell the agent", f"/continue {work.id}")] * can_resume
     return [*resume, Action("Discard" if is_idle else "Cancel", f"/stop {work.id}")]

@@ -1,6 +1,7 @@
 """A bounded task: one turn in a chat of its own, within limits, and then the user's check."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,32 +19,16 @@ from ..identity.identity import Understudy
 from ..journal.journal import Journal
 from ..journal.spending import Spending
 from ..journal.turn import Turn
-from ..plugins.plugins import Plugins
 from ..rpc import Json
+from ..settings.schema import Settings
 from ..tools.tool import Tool
 from ..wording import duration
 from ..workspace.workspace import Workspace
 from .checks import by_command, by_expression
+from .guards import ParentsGuards
 
 _LOOK_EVERY = 0.1
 _ENDINGS = {"end_turn": "finished", "cancelled": "stopped", "timeout": "timed out"}
-
-
-class _Guards(Plugins):
-    """A subagent has no plugins of its own, but its parent's guards rule on its tool calls."""
-
-    def __init__(self, chat: Chat, parent: Plugins) -> None:
-        super().__init__(chat)
-        self._parent = parent
-
-    def refresh(self) -> None:
-        pass
-
-    def has(self, hook: str) -> bool:
-        return hook == "before_tool" and self._parent.has(hook)
-
-    async def guard(self, hook: str, **given: Any) -> Any:
-        return await self._parent.guard(hook, **given) if self.has(hook) else ("", None)
 
 
 class TaskChat(Chat):
@@ -54,6 +39,8 @@ class TaskChat(Chat):
     ) -> None:
         self._is_itself = itself
         self._switches: Json = {}  # the parent's choices of servers and skills
+        self._parent: Chat | None = None
+        self._policy: Json = {}  # the parent's, as last seen
         super().__init__(lambda identity: Journal(path), folder, arguments, workspace)
 
     @classmethod
@@ -64,7 +51,8 @@ class TaskChat(Chat):
         arguments["identity"] = parent.settings.identity
         path = parent.journal.file.path.with_suffix(".work") / f"{id}.jsonl"
         child = cls(path, parent.folder, arguments, parent.workspace, itself=itself)
-        child.plugins, child.approver = _Guards(child, parent.plugins), parent.approver.sibling()
+        child.plugins, child.approver = ParentsGuards(child, parent), parent.approver.sibling()
+        child._parent, child._policy = parent, _policy(parent.settings)
         child._switches = {
             key: choice for key, choice in parent.journal.state.choices.items() if key.startswith(("mcp ", "skill "))
         }
@@ -78,6 +66,11 @@ class TaskChat(Chat):
         if not self._is_itself:
             denied = [*self.settings.budget.get("deny", ()), "skill", "skills"]
             self.settings = replace(self.settings, memory={}, budget={**self.settings.budget, "deny": denied})
+
+    def follow_policy(self) -> None:
+        """What the user allows or denies meanwhile counts here too."""
+        if self._parent and (policy := _policy(self._parent.settings)) != self._policy:
+            self._policy, self.settings = policy, replace(self.settings, **policy)
 
     def chosen(self, setting: str, engine: Engine | None = None) -> Any:
         return self._switches[setting]["value"] if setting in self._switches else super().chosen(setting, engine)
@@ -93,6 +86,10 @@ class TaskChat(Chat):
         mind = super()._new_mind(name)
         mind.identity = mind.identity if self._is_itself else Understudy(name)
         return mind
+
+
+def _policy(settings: Settings) -> Json:
+    return {"approve": settings.approve, "allow": settings.allow, "deny": settings.deny}
 
 
 @dataclass
@@ -114,13 +111,22 @@ class Task:
         self.ending = Ending()
         self.turn: Turn | None = None
         self._excess: tuple[str, str] | None = None
+        self._worked = 0.0  # seconds
+
+    @property
+    def spent(self) -> Spending:
+        turn = self.chat.running.turn if self.chat.running else self.turn
+        return Spending.of(turn) if turn else Spending()
 
     async def respond(self, request: Request, audience: Audience) -> Turn:
         """However it ends, `ending` says how, and no process is left."""
         chat, started, ending = self.chat, time.monotonic(), self.ending
-        watching = asyncio.ensure_future(self._watch(audience))
+        watching = asyncio.ensure_future(self._watch())
         try:
             try:
+                chat.arguments = chat.arguments | {"turn_timeout": math.inf}  # the task has its own
+                chat.refresh_settings()
+                chat.journal.watchers.append(self._note)
                 await chat.respond(request, audience)
             finally:
                 watching.cancel()
@@ -142,7 +148,7 @@ class Task:
 
     def _conclude(self) -> None:
         state = self.chat.mind.opened.state if self.chat.mind.opened else None
-        if not state or not (turn := state.turns.get(state.last_turn)):
+        if not state or not (turn := state.turns.get(state.last_turn)) or not turn.is_current:
             return
         self.turn, ending = turn, self.ending
         ending.status, ending.result = _ENDINGS.get(turn.stop_reason or "", "failed"), turn.final_segment
@@ -163,15 +169,24 @@ class Task:
         self.ending.verified = bool(outcomes) and all(passed for passed, _ in outcomes)
         self.ending.evidence = chat.masker().data("\n".join(words for _, words in outcomes))
 
-    async def _watch(self, audience: Audience) -> None:
-        worked = 0.0
+    async def _watch(self) -> None:
         while not self._excess:
             await asyncio.sleep(_LOOK_EVERY)
-            if running := self.chat.running:
-                worked += 0 if running.is_waiting else _LOOK_EVERY
-                self._excess = _excess(running.turn, worked, self._limits())
-                if self._excess:
-                    running.stop()
+            self._worked += _LOOK_EVERY if self.chat.running and not self.chat.running.is_waiting else 0
+            self._look()
+
+    def _note(self, event: Json) -> None:
+        """A call is journalled before it is approved, so none slips through between two looks."""
+        if event["type"] == "tool":
+            self._look()
+
+    def _look(self) -> None:
+        if isinstance(self.chat, TaskChat):
+            self.chat.follow_policy()
+        if (running := self.chat.running) and not self._excess:
+            self._excess = _excess(running.turn, self._worked, self._limits())
+            if self._excess:
+                running.stop()
 
 
 def _excess(turn: Turn, seconds: float, limits: Json) -> tuple[str, str] | None:

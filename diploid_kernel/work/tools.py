@@ -8,7 +8,7 @@ from ..errors import UsageError
 from ..loop import submit
 from ..tools.tool import Result, Tool
 from ..wording import clip, duration, one_line
-from .work import standing
+from .reports import standing
 
 if TYPE_CHECKING:
     from ..chat.chat import Chat

@@ -2,46 +2,30 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..chat.request import Audience, Request
 from ..errand import Errand
-from ..errors import DiploidError, UsageError, suggest
+from ..errors import JournalError, UsageError, suggest
 from ..journal.journal import Journal
+from ..journal.spending import Spending
 from ..journal.turn import Turn
 from ..journal.work import Work
-from ..loop import background_loop
+from ..loop import background_loop, submit
 from ..rpc import Json
 from ..settings.schema import WORK_LIMITS
 from ..views.view import View
-from ..wording import clip, duration
-from . import timing
+from ..wording import clip
 from .courier import Courier
-from .messages import briefing
+from .live import Live
+from .scheduler import Scheduler
 
 if TYPE_CHECKING:
     from ..chat.chat import Chat
 
-_TICK = 0.25
 _RESULT_LIMIT = 100_000
-
-
-@dataclass
-class Live:
-    """What a piece of work has in this process."""
-
-    work: Work
-    journal: Journal
-    origin: Audience  # where it was started, and so where it shows
-    request: Request  # unmasked
-    check: tuple[str, str] = ("", "")
-    running: "asyncio.Task[None] | None" = None
-    shown_by: Errand | None = None
-    # For a `--background` cell, whose turn joins the conversation in place of a report on it.
-    join: Callable[[Turn], Awaitable[None]] | None = None
-    owner: object = None  # an Agent, which would close if it were collected
 
 
 class Background:
@@ -49,8 +33,7 @@ class Background:
         self.chat = chat
         self.live: dict[tuple[Journal, str], Live] = {}
         self.courier = Courier(self)
-        self._clock: asyncio.Task[None] | None = None
-        self._news = asyncio.Event()
+        self.scheduler = Scheduler(self)
 
     @property
     def limits(self) -> Json:
@@ -60,38 +43,41 @@ class Background:
     def all(self) -> dict[str, Work]:
         return self.chat.journal.state.work
 
+    @property
+    def being_spent(self) -> Spending:
+        """By the tasks that have not ended."""
+        return sum((live.task.spent for live in self.here() if live.task), Spending())
+
     def get(self, id: str) -> Work:
         if id.lower() not in self.all:
             raise UsageError(f"There is no work {id}. {suggest(id, self.all, otherwise='See /subagents.')}")
         return self.all[id.lower()]
 
+    def steps(self, plan: Work) -> list[Work]:
+        return [work for work in self.all.values() if work.plan == plan.id]
+
     def live_of(self, work: Work) -> Live | None:
         return self.live.get((self.chat.journal, work.id))
-
-    def poke(self) -> None:
-        self._news.set()
 
     def here(self) -> list[Live]:
         """That of another identity waits until it is back."""
         return [live for live in self.live.values() if live.journal is self.chat.journal]
 
+    def is_left(self, work: Work) -> bool:
+        """Nothing will come of it by itself. A dispatch that watches nothing simply goes on waiting."""
+        is_patient = work.status == "draft" or (work.takes_a_result and not work.watches)
+        return not work.is_settled and not is_patient and not self.live_of(work)
+
     def unfinished(self) -> Iterator[Work]:
-        """What an earlier process left. A dispatch simply goes on waiting."""
-        for work in self.chat.journal.state.unsettled.values():
-            is_left = work.status != "draft" and (work.kind, work.status) != ("dispatch", "waiting")
-            if is_left and work.kind != "continue" and not work.plan and not self.live_of(work):
-                yield work
+        unsettled = self.chat.journal.state.unsettled.values()
+        return (work for work in unsettled if work.kind != "continue" and not work.plan and self.is_left(work))
 
     def add(self, kind: str, request: Request, origin: Audience, **fields: Any) -> Live:
         if not request.text.strip():
             raise UsageError(f"The {kind} needs some words. See /help.")
-        is_armed = fields.get("status") != "draft"
-        if (
-            is_armed
-            and "plan" not in fields
-            and sum(not live.work.plan for live in self.live.values()) >= self.limits["pending"]
-        ):
-            raise UsageError(f"{self.limits['pending']} pieces of work are pending. /stop some, or raise work.pending.")
+        is_armed, most = fields.get("status") != "draft", self.limits["pending"]
+        if is_armed and "plan" not in fields and sum(not live.work.plan for live in self.live.values()) >= most:
+            raise UsageError(f"{most} pieces of work are pending. /stop some, or raise work.pending.")
         id, journal = f"{kind}-{len(self.all) + 1}", self.chat.journal
         self._write(journal, id, kind=kind, text=request.text, **fields)
         live = Live(self.all[id], journal, origin, request, (fields.get("check", ""), fields.get("assertion", "")))
@@ -99,19 +85,17 @@ class Background:
 
     def arm(self, live: Live) -> Live:
         self.live[live.journal, live.work.id] = live
-        if not self._clock or self._clock.done():
-            self._clock = asyncio.ensure_future(self._keep_time())
-        self._news.set()
+        self.scheduler.poke()
         return live
 
     def update(self, live: Live, **fields: Any) -> None:
-        self._write(live.journal, live.work.id, **fields)
-        if live.work.told and not live.work.is_open:
+        with suppress(JournalError):  # it goes out with the next write, and the next prompt reports the fault
+            self._write(live.journal, live.work.id, **fields)
+        if live.work.is_settled:
             self.live.pop((live.journal, live.work.id), None)
-        self._news.set()
-
-    def steps(self, plan: Work) -> list[Work]:
-        return [work for work in self.all.values() if work.plan == plan.id]
+        if not live.work.is_open:  # now, so that the ending is recorded before anything follows from it
+            self.chat.boards.flush()
+        self.scheduler.poke()
 
     def revived(self, work: Work, origin: Audience) -> Live:
         """With what it had, or else with what the journal has."""
@@ -121,25 +105,28 @@ class Background:
         return live
 
     async def stop(self, work: Work, origin: Audience) -> None:
-        for each in (*self.steps(work), work):
-            live = self.live_of(each) or self.revived(each, origin)
+        """All at once, or the end of one step would start the next."""
+        lives = [self.live_of(each) or self.revived(each, origin) for each in (work, *self.steps(work))]
+        running = [live.running for live in lives if live.running]
+        for live in lives:
             if live.running:
                 live.running.cancel()
-                await asyncio.wait([live.running])
-            if each.is_open or not each.told:
-                self.update(live, status="stopped" if each.is_open else each.status, told=True)
+            else:
+                self._give_up(live)
+        await asyncio.gather(*map(asyncio.shield, running), return_exceptions=True)
+        for live in lives:
+            self._give_up(live)
 
     async def settle(self) -> None:
         """Wait for the tasks and plans, and for the turns that tell of them."""
-        while self.courier.is_busy or any(self._ends_by_itself(live) for live in self.here()):
+        while self.courier.is_busy or any(self._ends_by_itself(live.work) for live in self.here()):
             await asyncio.sleep(0.01)
         self.chat.boards.flush()
 
     def continue_later(self, turn: Turn, seconds: float) -> None:
         assert self.chat.running
-        self.add(
-            "continue", Request(str(turn.number)), self.chat.running.audience, by="plugin", due=time.time() + seconds
-        )
+        audience = self.chat.running.audience
+        self.add("continue", Request(str(turn.number)), audience, by="plugin", due=time.time() + seconds)
 
     def wake_for_plugin(self, message: str, seconds: float) -> str:
         async def add() -> str:
@@ -149,20 +136,21 @@ class Background:
             origin = self.chat.running.audience if self.chat.running else Errand(self.chat, View())
             return self.add("wake", Request(message), origin, by="plugin", due=time.time() + seconds).work.id
 
-        if asyncio._get_running_loop() is background_loop():
-            return now()
-        return asyncio.run_coroutine_threadsafe(add(), background_loop()).result()
+        return now() if asyncio._get_running_loop() is background_loop() else submit(add()).result()
 
     async def close(self) -> None:
         """The journal is left as it is, so that what was under way is listed as unfinished."""
-        tasks = [task for task in (self._clock, *(live.running for live in self.live.values())) if task]
+        running = [live.running for live in self.live.values() if live.running]
         self.live.clear()
-        for task in tasks:
+        for task in running:
             task.cancel()
-        await asyncio.gather(*tasks, self.courier.close(), return_exceptions=True)
+        await asyncio.gather(*running, self.scheduler.close(), self.courier.close(), return_exceptions=True)
 
-    def _ends_by_itself(self, live: Live) -> bool:
-        work = live.work
+    def _give_up(self, live: Live) -> None:
+        if not live.work.is_settled:
+            self.update(live, status="stopped" if live.work.is_open else live.work.status, told=True)
+
+    def _ends_by_itself(self, work: Work) -> bool:
         if work.is_open and work.kind != "continue":
             return work.kind in ("task", "plan")
         return not self.courier.holds_back(work)
@@ -171,84 +159,7 @@ class Background:
         masker = self.chat.masker()
         if "result" in fields:
             fields["result"] = clip(masker.data(fields["result"]), _RESULT_LIMIT)
+        self.chat.boards.changed()
         journal.write({"type": "work", "id": id, **masker.value(fields)})
         if journal is self.chat.journal and ("status" in fields or "kind" in fields):
             self.chat.plugins.tell("on_work", work=journal.state.work[id])
-        self.chat.boards.changed()
-
-    async def _keep_time(self) -> None:
-        while self.live:
-            self._news.clear()
-            for live in self.here():
-                if live.work.status == "waiting" and live.work.kind == "task":
-                    self._start_if_ready(live)
-                elif live.work.status == "running" and live.work.kind == "plan":
-                    self._end_if_done(live)
-            self.courier.look()
-            alarm = asyncio.get_running_loop().call_later(_TICK, self._news.set)
-            await self._news.wait()
-            alarm.cancel()
-
-    def _start_if_ready(self, live: Live) -> None:
-        needed = [self.all[id] for id in live.work.needs]
-        if failed := next((each for each in needed if not each.is_open and not _has_succeeded(each)), None):
-            self.update(live, status="blocked", result=f"It needs {failed.step}, which did not succeed.", told=True)
-        elif not any(each.is_open for each in needed) and self._has_room:
-            self.update(live, status="running")
-            live.running = asyncio.ensure_future(self._run(live, briefing(needed)))
-
-    @property
-    def _has_room(self) -> bool:
-        return bool(sum(bool(each.running) for each in self.live.values()) < self.limits["subagents"])
-
-    def _end_if_done(self, live: Live) -> None:
-        if not any(step.is_open for step in self.steps(live.work)):
-            self.update(live, status="finished" if all(map(_has_succeeded, self.steps(live.work))) else "failed")
-
-    async def _run(self, live: Live, context: list[str]) -> None:
-        from .task import Ending, Task, TaskChat
-
-        work, origin, ending = live.work, live.origin, Ending()
-        errand = origin.sequel(text=bool(live.join))
-        errand.label = work.id
-        errand.on_interrupt = lambda: live.running and live.running.cancel()
-        try:
-            await self.chat.plugins.guard("before_work", work=work)
-            child = TaskChat.of(self.chat, work.id, itself=bool(live.join))
-            task = Task(child, lambda: self.limits | work.limits, *live.check)
-            ending = task.ending
-            turn = await task.respond(replace(live.request, context=[*live.request.context, *context]), errand)
-            if live.join and turn.stop_reason == "end_turn":
-                await live.join(turn)
-            if live.join and live.origin is not origin:  # its cell has been run again meanwhile
-                (again := live.origin.sequel()).begin(turn)
-                again.finish()
-        except DiploidError as error:
-            ending.status, ending.result = "failed", ending.result or str(error)
-        except asyncio.CancelledError:
-            ending.status = "stopped"
-        finally:
-            errand.finish()
-            live.running = None
-        if (live.journal, work.id) in self.live:
-            is_told = bool(live.join or work.plan or ending.status == "stopped")
-            self.update(live, **asdict(ending), told=is_told)
-
-
-def _has_succeeded(work: Work) -> bool:
-    return work.status == "finished" and work.verified is not False
-
-
-def standing(work: Work, background: Background) -> str:
-    """In a few words."""
-    if work.status == "draft":
-        return "not started"
-    live = background.live_of(work)
-    if work.is_open and not live and work.kind != "dispatch":
-        return "unfinished"
-    if work.status == "waiting" and work.kind == "wake":
-        return timing.describe(work) + " · held back" * background.courier.holds_back(work)
-    check = {True: "verified", False: "check failed", None: ""}[work.verified]
-    untold = not work.is_open and not work.told and (not live or background.courier.holds_back(work))
-    facts = (work.status, check, work.seconds and duration(work.seconds), work.tokens and work.spent)
-    return " · ".join(str(fact) for fact in (*facts, untold and "the agent has not been told") if fact)

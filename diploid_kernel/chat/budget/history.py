@@ -45,7 +45,7 @@ def since_summary(newest: Turn | None, known: Turn | None = None) -> tuple[list[
 def retold(turn: Turn, limit: int, *, pruned: bool = False) -> str:
     reply = clip("".join(_said(turn, pruned)), limit)
     cut = " [unfinished]" if turn.unfinished else ""
-    return f"<user>{clip(turn.prompt, limit)}</user>\n<assistant>{reply}{cut}</assistant>"
+    return f"<user>{clip(turn.asked, limit)}</user>\n<assistant>{reply}{cut}</assistant>"
 
 
 def _fit(newest: Turn | None, known: Turn | None, limit: int) -> tuple[list[str], bool]:

@@ -126,7 +126,7 @@ async def stop(call: Call) -> Report:
 async def continue_(call: Call) -> Report | Turn:
     """Go on from a turn that did not finish; or take up background work, or hand in a dispatch's result"""
     if call.argument:
-        from ...work.commands import take_up
+        from ...work.resuming import take_up
 
         return await take_up(call)
     last = call.chat.journal.state.session.head
@@ -144,4 +144,5 @@ def continuation(chat: "Chat") -> Request:
     if not last.sent and not made_here and "[masked" in last.prompt:
         raise UsageError("That prompt was never sent, and a secret in it is masked in the journal. Ask it again.")
     images = [] if last.sent else last.images
-    return Request(_CONTINUE if last.sent else old.text, False, old.engine, old.model, old.output, images=images)
+    text, is_relayed = _CONTINUE if last.sent else old.text, bool(last.work or last.sender)
+    return Request(text, False, old.engine, old.model, old.output, images=images, is_relayed=is_relayed)

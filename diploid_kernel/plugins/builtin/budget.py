@@ -1,5 +1,5 @@
 from ...errors import UsageError
-from ..base import Plugin, Refuse
+from ..base import Call, Plugin, Refuse
 
 _WARNING = 0.8
 
@@ -17,7 +17,10 @@ class Budget(Plugin):
         advice = "Raise it with /plugin enable budget tokens=N cost=N."
         return Refuse(f"the chat has used {self._used()}. {advice}") if self._share() >= 1 else None
 
-    before_tool = before_work = before_turn
+    before_work = before_turn
+
+    def before_tool(self, call: Call) -> Refuse | None:
+        return None if call.replayed else self.before_turn()
 
     def after_turn(self) -> None:
         if self._share() >= _WARNING and not self._has_warned:
