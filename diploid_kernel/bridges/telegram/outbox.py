@@ -103,6 +103,7 @@ class Outbox:
                 self._path(post).unlink(missing_ok=True)
             else:  # it has changed meanwhile, and goes last so that a stream of edits holds up nothing
                 self.put(post)
+            self._bridge.hub.main.boards.changed()  # the status counts what waits
             await asyncio.sleep(self._bridge.options["pace"] * (_SLOWER_IN_GROUPS if place < 0 else 1))
 
     def _hold(self, flood: Flood) -> None:
