@@ -8,15 +8,15 @@ import httpx
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 from support.page import Page
-from support.peers import KEY, OTHER_KEY, asking, post, public, start
-from support.scripted import call, do, events, eventually, identity, replies, write_file, write_settings
+from support.peers import KEY, OTHER_KEY, OUTBOX, asking, double, ours, post, public, set_aside, start
+from support.scripted import call, do, events, eventually, replies, write_file, write_settings
 
 from diploid_kernel import DiploidError
 from diploid_kernel.bridges import signing
 from diploid_kernel.bridges.twins import lines
 from diploid_kernel.bridges.twins.board import Board
 
-OUTBOX, BOARD = Path("outbox.jsonl"), Path("shared_cognition.json")
+BOARD = Path("shared_cognition.json")
 PEERS = {"ada": public()}
 
 
@@ -36,21 +36,6 @@ def request(tool, id="r1", **params):
 def write(*pieces):
     with OUTBOX.open("ab") as file:
         file.write(b"".join(each if isinstance(each, bytes) else json.dumps(each).encode() + b"\n" for each in pieces))
-
-
-def ours(kind):
-    found = (json.loads(each) for each in OUTBOX.read_bytes().split(b"\n")[:-1] if b'"signer": "notebook"' in each)
-    return [each for each in found if each["type"] == kind]
-
-
-def set_aside():
-    path = identity() / "bridges" / "twins" / "set-aside.jsonl"
-    return [json.loads(each) for each in path.read_text().splitlines()] if path.exists() else []
-
-
-def double(number: int) -> int:
-    """Twice the number."""
-    return 2 * number
 
 
 def test_a_line_is_signed_as_twin_protocol_signs_it():

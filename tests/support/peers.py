@@ -8,12 +8,14 @@ import time
 import uuid
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from .scripted import do, write_settings
+from .scripted import do, identity, write_settings
 
+OUTBOX = Path("outbox.jsonl")
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))
 OTHER_KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(1, 33)))
 
@@ -33,6 +35,21 @@ def start(agent, bridge, **options):
 def asking(*steps):
     """A peer's message that makes the scripted agent take these steps."""
     return "please\n" + do(*steps)
+
+
+def ours(kind):
+    found = (json.loads(each) for each in OUTBOX.read_bytes().split(b"\n")[:-1] if b'"signer": "notebook"' in each)
+    return [each for each in found if each["type"] == kind]
+
+
+def set_aside():
+    path = identity() / "bridges" / "twins" / "set-aside.jsonl"
+    return [json.loads(each) for each in path.read_text().splitlines()] if path.exists() else []
+
+
+def double(number: int) -> int:
+    """Twice the number."""
+    return 2 * number
 
 
 def post(url, **request):

@@ -100,7 +100,10 @@ class Receiver(JsonHandler):
             twins.reception.set_aside(content, error)
             raise Rejection(409 if isinstance(error, Repeat) else 400, f"It was set aside: {error}.") from None
         if line["type"] == "tool_request":
-            self.send(await twins.spawn(twins.reception.serve(peer, line)))
+            await asyncio.wait([serving := twins.spawn(twins.reception.serve(peer, line))])
+            if serving.cancelled():
+                raise Unavailable("The bridge has been stopped.")
+            self.send(serving.result())
         elif line["type"] == "state_update":
             self.send(twins.state(peer))
         else:
