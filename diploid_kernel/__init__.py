@@ -11,13 +11,20 @@ if TYPE_CHECKING:
     from .agent import Agent
     from .plugins import Plugin
     from .reply import Reply
+    from .rooms.api import Room
     from .workspace.describe import describer
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "DiploidError", "Plugin", "Reply", "describer"]
+__all__ = ["Agent", "DiploidError", "Plugin", "Reply", "Room", "describer"]
 
 # Imported on first use, so that `%load_ext` costs next to nothing.
-_MODULES = {"Agent": ".agent", "Plugin": ".plugins", "Reply": ".reply", "describer": ".workspace.describe"}
+_MODULES = {
+    "Agent": ".agent",
+    "Plugin": ".plugins",
+    "Reply": ".reply",
+    "Room": ".rooms.api",
+    "describer": ".workspace.describe",
+}
 
 
 def __getattr__(name: str) -> Any:

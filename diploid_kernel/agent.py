@@ -199,12 +199,12 @@ class Agent:
         return self._chat
 
     def _carry_out(self, handler: Handler) -> None:
-        Exchange(self._released(), Request(""), _side_view(), self._approve, _Handling(self._chat, handler)).wait()
+        Exchange(self._released(), Request(""), side_view(), self._approve, _Handling(self._chat, handler)).wait()
 
     def _exchange(self, request: Request) -> Exchange:
         if not isinstance(request.text, str):
             raise UsageError(f"A prompt is text, not {type(request.text).__name__}.")
-        return Exchange(self._released(), request, _side_view(), self._approve, self._replayer)
+        return Exchange(self._released(), request, side_view(), self._approve, self._replayer)
 
 
 @dataclass
@@ -236,7 +236,7 @@ def _workspace() -> Workspace:
     return Workspace(vars(sys.modules["__main__"]))
 
 
-def _side_view() -> View:
+def side_view() -> View:
     """Shows approvals and tool calls, where there is a person to see them. The text is the caller's."""
     if threading.current_thread() is not threading.main_thread():
         return View()

@@ -35,6 +35,7 @@ from .views.escape import printable, revealed
 from .views.terminal import TerminalView
 from .work.commands import task_limits
 from .work.task import Task, TaskChat
+from .work.timing import seconds
 
 
 def main() -> int:
@@ -85,6 +86,13 @@ def _parser() -> argparse.ArgumentParser:
     run.set_defaults(run=_run)
 
     commands.add_parser("doctor", parents=[chat], help="check the settings and the engine").set_defaults(run=_doctor)
+
+    serve = commands.add_parser("serve", parents=[engine], help="run the bridges that are set up, or else HTTP")
+    serve.add_argument("--identity")
+    serve.add_argument("--host", help="for HTTP (default: 127.0.0.1)")
+    serve.add_argument("--port", help="for HTTP (default: 4003)")
+    serve.add_argument("--drain", default="60", metavar="SPAN", help="how long running turns may take at the end")
+    serve.set_defaults(run=_serve)
 
     replay = commands.add_parser("replay", help="run notebooks with no engine, and change no file")
     replay.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK")
@@ -169,6 +177,16 @@ def _respond(options: argparse.Namespace, request: Request, view: TerminalView) 
         return Exchange(chat, request, view, confirm).wait(), chat
     finally:
         submit(chat.close()).result()
+
+
+def _serve(options: argparse.Namespace) -> int:
+    from .bridges.service import Service
+
+    arguments = parse({name: getattr(options, name) for name in ("engine", "model", "identity")}, "diploid")
+    http = {name: value for name in ("host", "port") if (value := getattr(options, name))}
+    if Service(_folder(options), arguments, seconds(options.drain)).run(http, options.approve):
+        os.execv(sys.executable, sys.orig_argv)
+    return 0
 
 
 def _replay(options: argparse.Namespace) -> int:

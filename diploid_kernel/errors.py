@@ -7,6 +7,7 @@ DiploidError
 ├── ReplayError
 ├── LimitReached
 ├── Refused
+├── SeatFailed
 ├── BridgeError
 │   └── Unavailable
 ├── JournalError
@@ -59,6 +60,10 @@ class LimitReached(DiploidError):
 
 class Refused(DiploidError):
     """A plugin or a policy has refused, or a guard has failed."""
+
+
+class SeatFailed(DiploidError):
+    """An agent or a function in a room has failed. What the others did is kept."""
 
 
 class BridgeError(DiploidError):

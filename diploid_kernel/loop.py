@@ -27,6 +27,15 @@ def submit(work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
     return asyncio.run_coroutine_threadsafe(work, background_loop())
 
 
+def on_loop(work: Callable[[], T]) -> T:
+    """From another thread: wait for what may only be done on the loop."""
+
+    async def do() -> T:
+        return work()
+
+    return submit(do()).result()
+
+
 async def aside(work: Callable[[], T]) -> T:
     """Do in a thread what may block. Once the main thread has ended, Python lends none, and it is done here."""
     try:

@@ -36,10 +36,20 @@ def test_record_file_version_1(new_agent, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("path", "turns"), [("tests/samples/recording-1.ipynb", "1 turn"), ("notebooks/analysis.ipynb", "6 turns")]
+    ("path", "turns"),
+    [
+        ("tests/samples/recording-1.ipynb", "1 turn"),
+        ("notebooks/analysis.ipynb", "6 turns"),
+        ("notebooks/review.ipynb", "2 turns"),
+    ],
 )
 def test_a_recorded_notebook_replays(path, turns):
     assert check(ROOT / path) == (True, f"{ROOT / path}: {turns} replayed.")
+
+
+def test_the_review_has_a_held_act_and_a_vote():
+    text = (ROOT / "notebooks/review.ipynb").read_text()
+    assert "held for reviewer" in text and "2 for, 1 against" in text and '"by": "scripted replies, no model"' in text
 
 
 def test_the_analysis_says_what_made_its_recordings():

@@ -18,6 +18,15 @@ from ..errors import EngineNotFound, UsageError, suggest
 from .sandbox import Sandbox
 
 _LAUNCHERS = ("python", "node", "npx", "bunx", "uvx", "env")
+# With a bridge's key it could pose as a sender, and approve its own calls.
+_WITHHELD = (
+    "DIPLOID_MODEL",
+    "DIPLOID_API_KEY",
+    "DIPLOID_TWINS_KEY",
+    "TELEGRAM_BOT_TOKEN",
+    "MOO_PASSWORD",
+    "MOO_KEY_PASSPHRASE",
+)
 
 
 @dataclass(frozen=True)
@@ -78,8 +87,8 @@ class Engine:
             usable = {name: value for name, value in variables.items() if model or "{model}" not in value}
             return {name: value.replace("{model}", model or "") for name, value in usable.items()}
 
-        inherited = {name: value for name, value in os.environ.items() if name != "DIPLOID_MODEL"}
-        chosen = {name: Template(value).safe_substitute(inherited) for name, value in self.user_env.items()}
+        inherited = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
+        chosen = {name: Template(value).safe_substitute(os.environ) for name, value in self.user_env.items()}
         merged = with_model({**self.env, "DIPLOID_MODEL": "{model}"}) | inherited | with_model(chosen)
         # A proxy must not be asked for our tool server: it would fail, and learn the token.
         if any(name.lower() in ("http_proxy", "all_proxy") for name in merged):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +13,14 @@ from ..home import home, private_folder
 _ISOLATION = "--unshare-pid --unshare-ipc --unshare-uts --cap-drop ALL --ro-bind / / --dev /dev --proc /proc"
 _SCRATCH = ("/tmp", "/run", "/var/tmp")  # with the sockets of systemd, D-Bus, Docker and the like
 _RESOLVER = "/etc/resolv.conf"
+_OUR_PACKAGE = Path(__file__).parents[1]  # with the built-in engines and the relay to our tools
 
 
 @dataclass(frozen=True)
 class Sandbox:
     project: Path
     writable: Sequence[str]
+    readable: Sequence[Path]  # of what is hidden
     settings_file: Path | None
 
     def around(self, argv: list[str], state: Sequence[str]) -> list[str]:
@@ -36,8 +39,8 @@ class Sandbox:
         # A kernel's connection file would let it run code outside.
         hidden = self._real((*_SCRATCH, home(), jupyter_runtime_dir(), "~/.ssh", "~/.mesh", "~/.twins"))
         yield from (("--tmpfs", path) for path in hidden)
-        named = [word for word in argv if os.path.isabs(word)]
-        needed = (*map(Path, (*named, _RESOLVER)), *map(_installation, named), home() / "skills")
+        named = [word for word in (*argv, sys.executable) if os.path.isabs(word)]
+        needed = (*map(Path, (*named, _RESOLVER)), *map(_installation, named), *self.readable, _OUR_PACKAGE)
         writable = self._real((self.project, *state, *self.writable))
         for path in self._real(needed):
             if _is_below(path, hidden) and not _is_below(path, writable) and path not in hidden:

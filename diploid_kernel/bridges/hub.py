@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..chat.chat import Chat
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from .bridge import Bridge
 
 T = TypeVar("T")
+_Key = tuple[str, str]  # a chat's identity and name
 
 MOST_UNDER_WAY = 256  # requests, running or waiting
 MOST_OPEN = 64  # chats, each with its engine; beyond that, those longest idle are closed
@@ -40,8 +42,8 @@ class Hub:
         self.started = time.time()
         self.outcomes: Counter[tuple[str, str]] = Counter()  # by bridge and how the turn ended
         self.totals: Counter[str] = Counter()
-        self._chats: dict[str, Chat] = {}  # the one used last comes last
-        self._closing: dict[str, asyncio.Task[None]] = {}
+        self._chats: dict[_Key, Chat] = {}  # the one used last comes last
+        self._closing: dict[_Key, asyncio.Task[None]] = {}
         self._under_way: Counter[Chat] = Counter()
         self._tools: list[Callable[[Chat], list[Tool]]] = []
 
@@ -57,15 +59,18 @@ class Hub:
     def under_way(self) -> int:
         return self._under_way.total()
 
-    async def chat(self, name: str | None = None) -> Chat:
+    async def chat(self, name: str | None = None, *, identity: str | None = None, folder: Path | None = None) -> Chat:
         """Without a name, the notebook's own. Use it at once, or ask again: an idle chat may be closed."""
         if name is None or (self.main.mind.opened and name == self.main.name):
             return self.main
         if not name.strip() or len(name) > _LONGEST_NAME:
             raise UsageError(f"A chat's name has 1 to {_LONGEST_NAME} characters.")
-        if closing := self._closing.get(name):
+        key = (identity or self.main.settings.identity, name)
+        if closing := self._closing.get(key):
             await asyncio.wait([closing])
-        chat = self._chats[name] = self._chats.pop(name) if name in self._chats else self._open(name)
+        chat = self._chats[key] = self._chats.pop(key) if key in self._chats else self._open(*key, folder)
+        if folder and folder != chat.folder:
+            raise UsageError(f"The chat {name} works in {chat.folder}. For another folder, use another chat.")
         self._close_idle(but=chat)
         return chat
 
@@ -161,31 +166,34 @@ class Hub:
             raise SettingsError(f"{settings.project_file} sets up bridges, and is not trusted yet. {advice}")
         return dict(settings.bridges.get(name, {}))
 
-    def _open(self, name: str) -> Chat:
-        main = self.main
-        chat = Chat(lambda identity: Journal(journal_path(identity, name)), main.folder, {}, main.workspace)
-        chat.arguments, chat.hub = dict(main.arguments), self
+    def _open(self, identity: str, name: str, folder: Path | None) -> Chat:
+        main, arguments = self.main, self.main.arguments | {"identity": identity}
+        chat = Chat(lambda each: Journal(journal_path(each, name)), folder or main.folder, arguments, main.workspace)
+        chat.hub = self
+        chat.refresh_settings(leniently=True)
         for tool in (tool for tools in self._tools for tool in tools(chat)):
             chat.toolbox.offer(tool, is_on=True)
         return chat
 
     def _close_idle(self, but: Chat) -> None:
         def is_idle(chat: Chat) -> bool:
-            return chat is not but and chat not in self._under_way and not chat.running and not chat.work.live
+            return chat is not but and chat not in self._under_way and not _is_working(chat) and not chat.work.live
 
-        idle = [name for name, chat in self._chats.items() if is_idle(chat)] if len(self._chats) > MOST_OPEN else []
-        for name in idle[: len(self._chats) - MOST_OPEN]:
-            self._closing[name] = asyncio.ensure_future(self._close(name, self._chats.pop(name)))
+        idle = [key for key, chat in self._chats.items() if is_idle(chat)] if len(self._chats) > MOST_OPEN else []
+        for key in idle[: len(self._chats) - MOST_OPEN]:
+            self._closing[key] = asyncio.ensure_future(self._close(key, self._chats.pop(key)))
 
-    async def _close(self, name: str, chat: Chat) -> None:
+    async def _close(self, key: _Key, chat: Chat) -> None:
         try:
             await chat.close()
         finally:
-            del self._closing[name]
+            del self._closing[key]
 
 
 def _is_working(chat: Chat) -> bool:
-    return bool(chat.running or any(live.running for live in chat.work.live.values()))
+    return any(each.running for each in (chat, *chat.rooms.values())) or any(
+        live.running for live in chat.work.live.values()
+    )
 
 
 def _kind(name: str) -> "type[Bridge]":

@@ -4,6 +4,7 @@ import asyncio
 import json
 import secrets
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from tornado.httpserver import HTTPServer
@@ -26,6 +27,7 @@ _STATUSES = {
     "LimitReached": 429,
     "EngineTimeout": 504,
     "EngineError": 502,
+    "SeatFailed": 502,
     "Unavailable": 503,
     "ReplayError": 503,
 }
@@ -44,7 +46,7 @@ class Rejection(HTTPError):
 class JsonHandler(RequestHandler):
     """Its errors are JSON too, and none is printed: in a kernel that would land in some cell."""
 
-    @property
+    @cached_property
     def body(self) -> Json:
         try:
             parsed = json.loads(self.request.body or b"{}")

@@ -18,6 +18,7 @@ from ..lane import Lane
 from ..masking import Masker, current_masker
 from ..plugins import commands as plugin_commands  # noqa: F401 - likewise
 from ..plugins.plugins import Plugins
+from ..rooms import commands as room_commands  # noqa: F401 - likewise
 from ..rpc import Json
 from ..settings.layers import load_settings
 from ..settings.schema import Settings
@@ -47,6 +48,7 @@ from .turn import RunningTurn
 if TYPE_CHECKING:
     from ..bridges.hub import Hub
     from ..memory.memory import Memory
+    from ..rooms.chat import RoomChat
 
 _SYNC_DELAY = 0.5
 
@@ -74,6 +76,7 @@ class Chat:
         self.work = Background(self)
         self.lane = workspace.lane(self) if workspace else Lane(self)
         self.hub: Hub | None = None  # once a bridge serves it
+        self.rooms: dict[str, RoomChat] = {}
         self.people_waiting = 0
         self.last_active = 0.0
         self.running: RunningTurn | None = None
@@ -102,6 +105,11 @@ class Chat:
     @property
     def name(self) -> str:
         return self.journal.file.path.stem
+
+    @property
+    def is_for_outsiders(self) -> bool:
+        """A bridge has opened it, so it is told nothing of the notebook unasked."""
+        return bool(self.hub and self.hub.main is not self)
 
     def refresh_settings(self, *, leniently: bool = False) -> None:
         """Leniently, a faulty file leaves the settings as they were."""
@@ -169,6 +177,10 @@ class Chat:
         await note_turn(self, turn)
         return turn
 
+    def variant(self, request: Request) -> str:
+        """What else, beside its text and options, a recording of the request holds for."""
+        return ""
+
     def budget(self, engine: Engine) -> Budget:
         return Budget(self.settings.budget, engine, self.journal.state)
 
@@ -209,6 +221,7 @@ class Chat:
     async def close(self) -> None:
         if self.hub and self.hub.main is self:
             await self.hub.close()
+        await asyncio.gather(*(room.close() for room in self.rooms.values()))
         await self.work.close()
         if self.running:
             self.running.stop()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from ..job import Job
+from ..journal.act import Act
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..workspace.evidence import Evidence
@@ -15,6 +16,7 @@ from .typed import OutputType
 
 if TYPE_CHECKING:
     from ..errand import Errand
+    from .turn import RunningTurn
 
 Decision = Literal["allow", "always", "deny"]
 
@@ -89,6 +91,8 @@ class Request:
     work: str = ""  # the id of the background work that makes it
     context: list[str] = field(default_factory=list)  # what else the model is to know
     background: Callable[[Turn], None] | None = None  # for `--background`: called with the turn once it is done
+    act: Act | None = None  # for a room
+    within: "RunningTurn | None" = None  # a room's turn, which this is a part of
 
     # From the replayer, when it has no recording that holds.
     slot: str = ""

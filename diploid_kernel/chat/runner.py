@@ -31,7 +31,7 @@ class Runner:
 
     @property
     def has_evidence(self) -> bool:
-        return bool(self._is_noting or self.evidence.steps or self.evidence.error)
+        return bool(self._is_noting or self.evidence.inputs or self.evidence.steps or self.evidence.error)
 
     async def do(self, work: Callable[[], T], *, anywhere: bool = False) -> T:
         """Anything that touches the user's objects goes through here, or through `note_later`."""

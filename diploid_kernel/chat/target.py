@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ..acp.engine import Engine, resolve
 from ..acp.sandbox import Sandbox
 from ..errors import DiploidError, ReplayError, SettingsError
+from ..journal.journal import identity_folder
 from ..rpc import Json
 
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ def find_target(chat: "Chat", engine: str | None, model: str | None, default: Ca
     model = model or chat.chosen("model", found) or (settings.model if is_usual else None)
     mode = chat.chosen("mode", found) or (settings.mode if is_usual else None)
     if settings.sandbox:
-        found = replace(found, sandbox=Sandbox(chat.folder, settings.writable, settings.project_file))
+        skills = [identity_folder(name) / "skills" for name in (settings.identity, "shared")]
+        found = replace(found, sandbox=Sandbox(chat.folder, settings.writable, tuple(skills), settings.project_file))
     return Target(found, model, mode, settings.start_timeout, outside_servers(chat), refusal)
 
 

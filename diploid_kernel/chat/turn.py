@@ -49,6 +49,9 @@ class RunningTurn:
         self.runner = Runner(chat, audience, chat.masker)
         self.runner.evidence = request.replayed or self.runner.evidence
         self.already_run = list(self.runner.evidence.steps)
+        if whole := request.within:  # its code is recorded with the whole, in the order in which it runs
+            self.runner.evidence, self.already_run = whole.runner.evidence, whole.already_run
+            self.one_call_at_a_time = whole.one_call_at_a_time
         self.briefing = Briefing(chat, request, target, masker)
         number = state.last_turn + 1
         prompt = {"turn": number, "session": state.session.number, "text": masker.text(request.text)}
@@ -165,30 +168,41 @@ class RunningTurn:
         return Outcome("end_turn", {}, None)
 
     async def _converse(self) -> Outcome:
-        chat, engine, briefing, evidence = self.chat, self._target.engine, self.briefing, self.runner.evidence
-        if "@" in self._request.text and not self._request.is_relayed:
-            await self.runner.do(briefing.attach_mentions, anywhere=not briefing.mentions_variables)
-        for notice in (*chat.unheard(notices(engine, chat)), *chat.plugins.take_notices()):
+        chat, briefing = self.chat, self.briefing
+        for notice in (*chat.unheard(notices(self._target.engine, chat)), *chat.plugins.take_notices()):
             self.notice(notice)
-        for notice in briefing.attached.notices:
-            self.record({"type": "attached", "text": notice})
-        for code, result in self.already_run:
-            record_step(self, code, result)
+        await self._attach()
         attachment, blocks = await briefing.prepare(self.turn, self.record)
         self.record(briefing.sent(attachment, blocks))
         if (recalled := briefing.scene.recalled).used:
             self.record_use(recalled.used, {"type": "attached", "text": recalled.words})
         self._recorder.write()
         self._live, self._watch.counting = attachment.live, True
-        if briefing.attached.mentions and not self._request.replayed:
-            found = briefing.attached.mentions
-            self.runner.note_later(lambda: evidence.note_mentions(found), anywhere=not briefing.mentions_variables)
+        self._note_mentions()
         outcome = await self._prompt(blocks)
         if warning := chat.engines.unused_tools_warning(attachment):
             self.notice(warning)
         if self._request.output:
             outcome = await self._insist(self._request.output, outcome)
-        calls = list(self.turn.calls.values())
+        return outcome if self._request.within else await self._conclude(outcome)
+
+    async def _attach(self) -> None:
+        """What the prompt mentions, and the steps that a replay has run already."""
+        briefing, request = self.briefing, self._request
+        if "@" in request.text and not request.is_relayed:
+            await self.runner.do(briefing.attach_mentions, anywhere=not briefing.mentions_variables)
+        for notice in briefing.attached.notices:
+            self.record({"type": "attached", "text": notice})
+        for code, result in () if request.within else self.already_run:
+            record_step(self, code, result)
+
+    def _note_mentions(self) -> None:
+        if (found := self.briefing.attached.mentions) and not self._request.replayed:
+            note = partial(self.runner.evidence.note_mentions, found)
+            self.runner.note_later(note, anywhere=not self.briefing.mentions_variables)
+
+    async def _conclude(self, outcome: Outcome) -> Outcome:
+        calls, evidence = list(self.turn.calls.values()), self.runner.evidence
         if self.runner.has_evidence or any(not call.ours for call in calls):
             conclude = partial(evidence.conclude, self._request.text, calls)
             concluding = asyncio.ensure_future(self.runner.do(conclude, anywhere=not evidence.steps))

@@ -15,11 +15,11 @@ from .state import ChatState
 
 
 def identity_folder(identity: str) -> Path:
-    return home() / "identities" / _file_name(identity)
+    return home() / "identities" / file_name(identity)
 
 
 def journal_path(identity: str, chat: str) -> Path:
-    return identity_folder(identity) / "chats" / f"{_file_name(chat)}.jsonl"
+    return identity_folder(identity) / "chats" / f"{file_name(chat)}.jsonl"
 
 
 class Journal:
@@ -61,7 +61,7 @@ class Journal:
             self._is_held = False
 
 
-def _file_name(name: str) -> str:
+def file_name(name: str) -> str:
     """Any name gives a file name of its own, also where the file system ignores case."""
     if not name.strip():
         raise UsageError("A chat or an identity needs a name that is not empty.")

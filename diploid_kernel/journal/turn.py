@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import Any
 
 from ..rpc import Json
+from .act import Act, Speech
 
 EVIDENCE = ("inputs", "results", "binds", "error", "fixes")
 REWRITTEN = " has rewritten the message as: "  # after a plugin's name
@@ -87,7 +88,7 @@ class Summary:
         return f"turn{'s' * (not ranges.isdecimal())} {ranges} (journal events {self.events[0]}-{self.events[1]})"
 
 
-Part = Passage | ToolCall | Image | Plan
+Part = Passage | ToolCall | Image | Plan | Speech
 
 
 @dataclass
@@ -99,6 +100,7 @@ class Turn:
     parent: "Turn | None" = field(default=None, repr=False, compare=False)
     parts: list[Part] = field(default_factory=list)
     calls: dict[str, ToolCall] = field(default_factory=dict)
+    speeches: dict[str, Speech] = field(default_factory=dict)  # in a room
     plan: Plan | None = None
     usage: Usage = field(default_factory=Usage)
     sent: bool = False
@@ -152,6 +154,10 @@ class Turn:
         return "".join(reversed(said)).strip() or self.text
 
     @property
+    def acts(self) -> list[Act]:
+        return sorted((each.act for each in self.speeches.values() if each.act), key=lambda act: act.number)
+
+    @property
     def unfinished(self) -> bool:
         return self.stop_reason in UNFINISHED
 
@@ -181,6 +187,11 @@ class Turn:
                 _update(call, event)
                 if was_denied:  # agents go on to call it failed
                     call.status = "denied"
+            case "speech":
+                if event["key"] not in self.speeches:
+                    self.speeches[event["key"]] = Speech(event["key"], event["sender"])
+                    self.parts.append(self.speeches[event["key"]])
+                self.speeches[event["key"]].apply(event)
             case "image":
                 self.parts.append(Image(event["mime"], event["data"]))
             case "plan":

@@ -57,6 +57,8 @@ class DiploidMagics(Magics):
             --background     leave the notebook free; the reply arrives in this cell
             --dry-run        show the whole prompt, and send nothing
             --chat NAME      speak in a named chat, not the notebook's own
+            --room NAME      speak in a room; see /room
+            --to SEATS       with --room: ask these seats or roles, not all
             --engine ENGINE  ask this engine, for this cell only
             --model MODEL    ask this model, for this cell only
 

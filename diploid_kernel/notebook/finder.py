@@ -79,8 +79,9 @@ def _fork(original: Path) -> Journal:
     # Every event keeps its place, by which summaries name it.
     events = [each if each and each.get("type") != "link" else {"type": "gap"} for each in journal_file.read(original)]
     path = original.with_stem(new_chat_name())
-    with suppress(OSError):
-        shutil.copytree(original.with_suffix(".skills"), path.with_suffix(".skills"))
+    for belongings in (".skills", ".rooms"):
+        with suppress(OSError):
+            shutil.copytree(original.with_suffix(belongings), path.with_suffix(belongings))
     write_private(path, b"".join(map(journal_file.encode, (journal_file.HEADER, *events))))
     return Journal(path)
 

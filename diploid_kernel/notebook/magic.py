@@ -1,6 +1,7 @@
 """Carries out `%agent` and `%%agent`."""
 
 import sys
+from argparse import Namespace
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from ..chat.typed import OutputType
 from ..exchange import Exchange
 from ..journal.journal import Journal, journal_path
 from ..journal.turn import Turn
-from ..loop import submit
+from ..loop import on_loop, submit
 from ..masking import current_masker
 from ..ownership import close_with
 from ..replay.replayer import Replayer
@@ -33,6 +34,8 @@ from .workspace import ShellWorkspace
 
 if TYPE_CHECKING:
     from ..panel.panel import Panel
+    from ..rooms.chat import RoomChat
+    from ..rooms.trace import Trace
 
 
 class AgentMagic:
@@ -40,7 +43,7 @@ class AgentMagic:
         self._shell, self._notebook = shell, host.notebook_of(shell).settle()
         self.finder = ChatFinder(self._notebook)
         self._places = NotebookPlaces(shell, self._notebook)
-        self._replayers: dict[str | None, Replayer] = {}
+        self._replayers: dict[Chat, Replayer] = {}
         self._workspace = ShellWorkspace(shell)
         self._chats: dict[str | None, Chat] = {}
         self._panel: Panel | None = None
@@ -49,7 +52,7 @@ class AgentMagic:
 
     @property
     def replayer(self) -> Replayer:
-        return self._replayers[None]
+        return self._replayers[self.chat(None)]
 
     @property
     def panel(self) -> "Panel":
@@ -60,7 +63,7 @@ class AgentMagic:
 
     def line(self, line: str) -> Reply:
         text = line.strip() or "/help"
-        return Reply.of(self._run(Request(text, is_command(text)), None))
+        return Reply.of(self._run(Request(text, is_command(text)), self.chat(None)))
 
     def cell(self, line: str, body: str) -> None:
         options = parse_options(line)
@@ -71,6 +74,10 @@ class AgentMagic:
         if kept := line.replace("--fresh", "").strip():
             request.options = {"line": current_masker().text(kept)}
 
+        if options.room:
+            self._speak(options, request)
+            return
+
         def bind(result: Turn | Report) -> None:
             if options.name and not options.dry_run:
                 self._shell.user_ns[options.name] = Reply.of(result).value if output else Reply.of(result)
@@ -79,8 +86,23 @@ class AgentMagic:
         request.background = bind if options.background and host.cell_id(self._shell) else None
         if request.background and not request.is_command and not options.dry_run:
             self._shell.user_ns.pop(options.name, None)  # an older reply must not pass for this one
-        if isinstance(result := self._run(request, options.chat), Turn) or request.is_command:
+        if isinstance(result := self._run(request, self.chat(options.chat)), Turn) or request.is_command:
             bind(result)
+
+    def room(self, name: str, *, create: bool = False) -> "RoomChat":
+        from ..rooms.chat import room_of
+
+        self.finder.saw(host.cell_id(self._shell))
+        room = on_loop(lambda: room_of(self.chat(None), name, create=create))
+        if room not in self._replayers:
+            self._replayers[room] = Replayer(room, self._places, f"room {room.room_name}")
+        return room
+
+    def in_room(self, name: str, request: Request) -> "Trace":
+        from ..rooms.trace import Trace
+
+        result, cell = self._run(request, self.room(name)), self._shell.execution_count
+        return Trace(result.acts if isinstance(result, Turn) else (), lambda: self._shell.execution_count == cell)
 
     def mentionable(self, typed: str) -> Iterable[str]:
         return completions(typed, self._workspace, self._notebook.folder)
@@ -103,7 +125,7 @@ class AgentMagic:
         if name not in self._chats:
             arguments = self._chats[None].arguments if None in self._chats else {}
             self._chats[name] = Chat(open_journal, self._notebook.folder, arguments, self._workspace)
-            self._replayers[name] = Replayer(self._chats[name], self._places, name or "")
+            self._replayers[self._chats[name]] = Replayer(self._chats[name], self._places, name or "")
             close_with(self, self._chats[name])
         return self._chats[name]
 
@@ -111,18 +133,25 @@ class AgentMagic:
         for chat in self._chats.values():
             submit(chat.close()).result()
 
+    def _speak(self, options: Namespace, request: Request) -> None:
+        from ..rooms.requests import cell_request
+
+        trace = self.in_room(options.room, cell_request(request, options.to or ""))
+        if options.name:
+            self._shell.user_ns[options.name] = trace
+
     def _on_error(self, traceback: str) -> None:
         if (chat := self.chat(None)).plugins.has("on_cell_error"):
             view = host.cell_view() or TerminalView(sys.stdout, sys.stdout)
             Exchange(chat, Request(traceback), view, None, CellErrors(chat)).wait()
 
-    def _run(self, request: Request, chat_name: str | None) -> Turn | Report:
+    def _run(self, request: Request, chat: Chat) -> Turn | Report:
         self.finder.saw(host.cell_id(self._shell))
         view = host.cell_view() or TerminalView(sys.stdout, sys.stdout)
         self._places.enter()
         request.settles = not host.cell_id(self._shell)
         try:
-            return Exchange(self.chat(chat_name), request, view, None, self._replayers[chat_name]).wait()
+            return Exchange(chat, request, view, None, self._replayers[chat]).wait()
         finally:
             if self._panel:
                 self._panel.refresh()

@@ -29,6 +29,8 @@ _replay.add_argument("--pin", action="store_true")
 _parser.add_argument("--dry-run", action="store_true")
 _parser.add_argument("--background", action="store_true")
 _parser.add_argument("--chat")
+_parser.add_argument("--room")
+_parser.add_argument("--to")
 _parser.add_argument("--engine")
 _parser.add_argument("--model")
 
@@ -54,6 +56,12 @@ def parse_options(line: str) -> argparse.Namespace:
         raise UsageError("Only options may follow %%agent. Put the prompt on the lines below it, or use %agent.")
     if options.type and not options.name:
         raise UsageError("--as needs -o NAME, the variable that gets the value.")
+    if options.to and not options.room:
+        raise UsageError("--to names seats of a room, and so needs --room NAME.")
+    for name in ("type", "engine", "model", "chat", "background", "dry_run") if options.room else ():
+        if getattr(options, name):
+            flag = {"type": "as", "dry_run": "dry-run"}.get(name, name)
+            raise UsageError(f"--{flag} does not go with --room, whose seats each have their own engine and model.")
     return options
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..chat.recall import POINTER
+from ..journal.act import Speech
 from ..journal.turn import Image, Part, Passage, Plan, ToolCall, Turn
 from ..rpc import Json
 from ..views.escape import printable
@@ -76,6 +77,8 @@ def _part(part: Part) -> Json:
             return {"kind": "text", "text": ""}
         case Passage():
             return {"kind": part.kind if part.kind in ("text", "thought") else "notice", "text": part.text}
+        case Speech():  # only rooms have them, and the panel shows a notebook's own chat
+            return {"kind": "text", "text": part.text}
         case Plan():
             return {"kind": "plan", "steps": part.steps}
         case Image():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..journal.act import Act, Speech
 from ..journal.turn import Image, Passage, Plan, ToolCall, Turn
 from ..rpc import Json
 from ..views.markdown import DIFF_LIMIT, PICTURES, detail_text
@@ -24,6 +25,8 @@ def _events(turn: Turn, thoughts: bool) -> Iterator[Json]:
                 yield {"type": "image", "mime": part.mime, "data": part.data}
             case Plan():
                 yield {"type": "plan", "steps": part.steps}
+            case Speech():
+                yield part.saved()
             case ToolCall():
                 yield _call(part)
 
@@ -48,6 +51,8 @@ def check_parts(parts: list[Json]) -> None:
                 pass
             case {"type": "image", "mime": str(), "data": str()}:
                 pass
+            case {"type": "speech", "key": str(), "sender": str(), "by": str(), "text": str()}:
+                Act.read(part.get("act", {"kind": ""}), "", "")
             case {"type": "plan", "steps": list(steps)}:
                 "".join(step["text"] + step["status"] for step in steps)
             case {"type": "tool", "id": str()} if part.keys() <= {

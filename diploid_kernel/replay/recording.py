@@ -112,7 +112,7 @@ class Recording:
     def text(self) -> str:
         kinds = [part["type"] for part in self.parts]
         last_attempt = len(kinds) - kinds[::-1].index("retry") if "retry" in kinds else 0
-        return "".join(part["text"] for part in self.parts[last_attempt:] if part["type"] == "text")
+        return "".join(part["text"] for part in self.parts[last_attempt:] if part["type"] in ("text", "speech"))
 
     @property
     def steps(self) -> list[str]:

@@ -63,7 +63,7 @@ class Replayer:
             return await chat.respond(request, audience)
         chat.refresh_settings(leniently=bool(command))
         schema = request.output.schema if request.output else ""
-        key = request_key(request.text, schema, request.engine, request.model, self._scope)
+        key = request_key(request.text, schema, request.engine, request.model, self._scope + chat.variant(request))
         if not (place := self._places.locate(key)) or not (place.cell or chat.settings.record):
             return await (chat.respond if request.is_command else chat.ask)(request, audience)
         if command:

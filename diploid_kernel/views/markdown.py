@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..chat.report import Block, Markdown, Report, Table
+from ..journal.act import Speech
 from ..journal.turn import Image, Passage, Plan, ToolCall, Turn
 from ..rpc import Json
 from ..wording import clip
 from .escape import entities, fenced, literal, printable, safe_blocks
 from .plain import call_line, footer, plan_lines
+from .speech import caption, is_aside, line
 
 DETAIL_LIMIT = 4000
 DIFF_LIMIT = 20_000
@@ -30,6 +32,11 @@ def turn_blocks(turn: Turn, *, thoughts: bool, text: bool = True) -> Iterator[st
                 yield _details("Thoughts", safe_blocks(part.text), is_open=is_live)
             case Passage(kind="notice" | "attached" | "retry"):
                 yield quiet(part.text)
+            case Speech(act=act) if text and act and is_aside(act):
+                yield quiet(line(act))
+            case Speech() if text:
+                yield f"**{literal(part.sender)}** {quiet(caption(part))}"
+                yield from safe_blocks(part.text) if part.text != turn.prompt.strip() else ()  # which the cell shows
             case ToolCall() if part.code or part.outputs:
                 yield from _kernel_call(part)
             case ToolCall():

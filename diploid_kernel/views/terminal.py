@@ -6,9 +6,11 @@ from typing import TextIO
 
 from ..chat.report import Report
 from ..chat.request import Decision, Question
+from ..journal.act import Speech
 from ..rpc import Json
 from .escape import printable, revealed
 from .plain import call_line, footer, plan_lines, report_text
+from .speech import is_aside, line
 from .view import View
 
 _ANSWERS: dict[str, Decision] = {"y": "allow", "yes": "allow", "a": "always", "always": "always"}
@@ -46,6 +48,8 @@ class TerminalView(View):
         kind, turn = event["type"], self.turn
         if kind == "text" and self._out:
             self._write(self._out, event["text"], kind)
+        elif kind == "speech" and self._out and turn:
+            self._speak(self._out, turn.speeches[event["key"]], event)
         elif kind == "thought" and self.thoughts:
             self._write(self._aside, event["text"], kind)
         elif kind in ("notice", "attached", "retry"):
@@ -56,9 +60,9 @@ class TerminalView(View):
             self._line("\n".join(plan_lines(turn.plan)))
         elif kind == "tool" and turn:
             call = turn.calls[event["id"]]
-            if self._calls.get(call.id) != (line := call_line(call)):
-                self._calls[call.id] = line
-                self._line(line)
+            if self._calls.get(call.id) != (shown := call_line(call)):
+                self._calls[call.id] = shown
+                self._line(shown)
             code = call.code if event.get("status") == "in_progress" else ""
             for detail in (event.get("diff"), code, event.get("outputs") and call.output):
                 if detail:
@@ -79,10 +83,19 @@ class TerminalView(View):
 
     def finish(self, report: Report | None) -> None:
         self._end_line()
-        if self._out and report:
+        if self._out and report and not (self.turn and self.turn.speeches):
             print(report_text(Report(*report.unsaved, *report.blocks)), file=self._out)
         elif self._out and self.turn and self.turn.sent:
             self._line(footer(self.turn))
+
+    def _speak(self, out: TextIO, speech: Speech, event: Json) -> None:
+        """A speaker is named again whenever another has come between."""
+        is_quiet = speech.act and is_aside(speech.act)
+        if event["text"] and not is_quiet:
+            name = "" if self._last_kind == speech.key else f"{speech.sender}: "
+            self._write(out, name + event["text"], speech.key)
+        if "act" in event and speech.act:
+            self._write(out, f"{line(speech.act)}\n", "line")
 
     def _line(self, text: str) -> None:
         self._write(self._aside, f"{text}\n", "line")
@@ -91,7 +104,7 @@ class TerminalView(View):
         if kind != self._last_kind or self._shown_status:
             self._end_line()
         text = printable(text)
-        is_dim = kind != "text" and stream.isatty()
+        is_dim = kind in ("line", "thought") and stream.isatty()
         print(f"\x1b[2m{text}\x1b[0m" if is_dim else text, end="", file=stream, flush=True)
         self._open_line, self._last_kind = None if text.endswith("\n") else stream, kind
 

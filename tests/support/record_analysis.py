@@ -69,17 +69,22 @@ REPLIES = {
     "Does @fig": [("say", '```json\n"no clear trend"\n```')],
 }
 
-if __name__ == "__main__":
+
+def record(path, replies):
     with TemporaryDirectory() as state:
-        Path(state, "replies.json").write_text(json.dumps(REPLIES))
+        Path(state, "replies.json").write_text(json.dumps(replies))
         agent = [sys.executable, str(Path(__file__).with_name("scripted_agent.py")), "--offer=image,resume"]
         command = shlex.join([*agent, f"--replies={state}/replies.json"])
         name = "scripted replies, no model"
         Path(state, "diploid.yaml").write_text(json.dumps({"engine": name, "engines": {name: {"command": command}}}))
         os.environ.update(DIPLOID_HOME=state, DIPLOID_APPROVE="all", DIPLOID_REPLAY="off")
-        notebook = nbformat.read(NOTEBOOK, 4)
+        notebook = nbformat.read(path, 4)
         NotebookClient(notebook, record_timing=False, resources={"metadata": {"path": state}}).execute()
         for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
             if "traceback" in output:  # the rest of it names this machine's folders
                 output.traceback = output.traceback[-1:]
-        nbformat.write(notebook, NOTEBOOK)
+        nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    record(NOTEBOOK, REPLIES)

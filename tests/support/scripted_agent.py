@@ -134,6 +134,11 @@ class Script:
     def note_parent(self, path):
         Path(path).write_text(str(os.getppid()))
 
+    def rights(self, *paths):
+        """Say for each whether it is there to be read, and whether it or its folder can be written."""
+        places = [(path, path if os.path.exists(path) else os.path.dirname(path)) for path in paths]
+        self.say(json.dumps(["r" * os.access(path, os.R_OK) + "w" * os.access(at, os.W_OK) for path, at in places]))
+
     def ignore_cancel(self):
         signal.pause()
 

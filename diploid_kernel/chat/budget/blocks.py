@@ -68,7 +68,7 @@ def notes(scene: Scene, cap: int) -> str:
 
 @block("variables", order=80, cap=8000, compact=1500, sent="changed")
 def variables(scene: Scene, cap: int) -> str:
-    if not scene.chat.workspace or not scene.engine.takes_tools:
+    if not scene.chat.workspace or not scene.engine.takes_tools or scene.chat.is_for_outsiders:
         return ""
     listing = scene.masker.text(scene.chat.workspace.listing(_MOST_VARIABLES))
     return clip(f"The variables now:\n{listing}", cap - 40) if listing else "There are no variables now."
@@ -76,7 +76,7 @@ def variables(scene: Scene, cap: int) -> str:
 
 @block("error", order=85, cap=6000, compact=2000, sent="always", heading="The cell before this message failed:")
 def error(scene: Scene, cap: int) -> str:
-    failure = scene.chat.workspace.last_error() if scene.chat.workspace else ""
+    failure = scene.chat.workspace.last_error() if scene.chat.workspace and not scene.chat.is_for_outsiders else ""
     return failure and clip(scene.masker.data(failure), cap - 40)
 
 

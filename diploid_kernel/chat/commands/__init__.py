@@ -53,6 +53,8 @@ def find(line: str, chat: "Chat | None" = None) -> Command | None:
         chat.refresh_settings(leniently=True)
         chat.plugins.refresh()
         return chat.plugins.commands().get(match[1])
+    if found and found.rerun_for:
+        return replace(found, rerun=found.rerun_for(match[2] or ""))
     return replace(found, rerun="again") if found and found.only_looks and found.only_looks(match[2] or "") else found
 
 
@@ -63,14 +65,14 @@ async def run(chat: "Chat", line: str, audience: Audience, *, is_rerun: bool = F
         with suppress(JournalError):  # a command that needs the journal reports that
             chat.plugins.refresh()
         await chat.plugins.guard("before_command", line=line.strip())
-    if audience.sender:
-        await powers.approve(chat, *parts(line), audience, is_ours=bool(found))
     if not found:
         async with chat.its_turn(audience):
             await require_theirs(chat, line, audience)
+            await powers.approve(chat, *parts(line), audience, is_ours=chat.skills.is_command(line))
             return await chat.take_turn(Request(line.strip(), is_command=True), audience)
     if (argument := parts(line)[1]) and not found.arguments:
         raise UsageError(f"/{found.name} takes nothing after it.")
+    await powers.approve(chat, found.name, argument, audience, is_ours=True)
     async with chat.its_turn(audience) if found.waits else nullcontext():
         return await found.run(Call(chat, argument, audience, is_rerun))
 

@@ -32,7 +32,7 @@ def is_powerful(chat: "Chat", name: str, argument: str) -> bool:
 
 async def approve(chat: "Chat", name: str, argument: str, audience: Audience, *, is_ours: bool) -> None:
     """Raise unless a sender may give this command. Of an agent's own commands we cannot tell what they do."""
-    if is_ours and not is_powerful(chat, name, argument):
+    if not audience.sender or (is_ours and not is_powerful(chat, name, argument)):
         return
     line = f"/{name} {argument}".strip()
     call = {"name": f"/{name}", "title": "Run a command", "kind": "execute", "input": {"command": line}}

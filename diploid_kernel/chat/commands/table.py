@@ -44,6 +44,7 @@ class Command:
     complete: Completer = _nothing
     rerun: Rerun = "again"
     only_looks: Callable[[str], bool] | None = None  # with such an argument, Run All simply runs it again
+    rerun_for: Callable[[str], Rerun] | None = None  # where it depends on the argument
     multiline: bool = False  # else several lines that start with it are a prompt
 
 

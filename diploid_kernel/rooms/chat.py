@@ -1,0 +1,189 @@
+"""A room is a chat whose turns are rounds. So it has the same journal, sessions and replay."""
+
+import asyncio
+import json
+from dataclasses import replace
+
+from ..chat.chat import Chat
+from ..chat.request import Audience, Request
+from ..errors import UsageError, suggest
+from ..journal.act import Act, Speech
+from ..journal.journal import Journal, file_name
+from ..journal.state import lineage
+from ..journal.turn import Turn
+from ..replay.store import short_digest
+from ..work.guards import ParentsGuards
+from .mediator import KINDS
+from .round import Round
+from .setup import USER, Seat, Setup, checked_name
+from .state import RoomState
+from .voice import Voice
+
+_CHOICE = "room "
+
+
+class RoomChat(Chat):
+    def __init__(self, parent: Chat, name: str) -> None:
+        self.parent, self.room_name = parent, name
+        super().__init__(self._open, parent.folder, parent.arguments, parent.workspace)
+        self.plugins = ParentsGuards(self, parent)
+        self.declared: Setup | None = None  # in this process
+        self.reseated: set[str] = set()  # since the last round
+        self.unseated: set[str] = set()
+        self._voices: dict[str, Voice] = {}
+        self._retired: list[Voice] = []
+        self._state = RoomState()
+        self._folded: Turn | None = None
+        self.on_reopen.append(self._begin_anew)
+
+    @property
+    def name(self) -> str:
+        """By which a notebook's recordings lead back to its chat."""
+        return self.parent.name
+
+    @property
+    def setup(self) -> Setup:
+        saved = None if self.declared else self.parent.chosen(_CHOICE + self.room_name)
+        return self.declared or (Setup.read(saved) if saved else Setup())
+
+    @property
+    def state(self) -> RoomState:
+        if (head := self.journal.state.session.head) is not self._folded:
+            turns = list(lineage(head, until=self._folded))
+            if not turns or turns[-1].parent is not self._folded:
+                self._state = RoomState()
+            for act in (act for turn in reversed(turns) for act in turn.acts):
+                self._state.apply(act)
+            self._folded = head
+        return self._state
+
+    def declare(self, setup: Setup) -> None:
+        old, self.declared = self.setup, setup
+        self.unseated = (self.unseated | old.seats.keys()) - setup.seats.keys()
+        if (saved := setup.saved()) != self.parent.chosen(key := _CHOICE + self.room_name):
+            self.parent.choose(key, saved)
+
+    def seat(self, seat: Seat) -> None:
+        self.declare(self.setup.seating(seat))
+        self.reseated.add(seat.name)
+
+    def unseat(self, name: str) -> None:
+        seats = self.setup.seats
+        if (name := name.lower()) not in {*seats, *self.state.present} - {USER}:
+            raise UsageError(f"{self.room_name} has no seat {name}. {suggest(name, seats.keys() - {USER})}")
+        self.declare(replace(self.setup, seats={each: seat for each, seat in seats.items() if each != name}))
+        self.unseated.add(name)
+
+    def is_expected(self, name: str) -> bool:
+        """Whoever has left stays away until seated again."""
+        return name not in self.state.departed or name in self.reseated or name == USER
+
+    def voice(self, seat: Seat) -> Voice:
+        if seat.name not in self._voices:
+            self._voices[seat.name] = Voice(self, seat)
+        return self._voices[seat.name]
+
+    def variant(self, request: Request) -> str:
+        act = request.act and (request.act.saved(), request.act.sender)
+        return short_digest(json.dumps([self.setup.saved(), act]))
+
+    def interrupt(self, name: str) -> Act | None:
+        """Into the round that is under way, if there is one, without waiting for its end."""
+        return (
+            self.running.submit(self._checked(Act("interrupt", sender=name)))
+            if isinstance(self.running, Round)
+            else None
+        )
+
+    async def take_turn(self, request: Request, audience: Audience) -> Turn:
+        if self.settings.replay == "only" and (refusal := self.target().refusal):
+            raise refusal
+        self.setup.check_functions()
+        act = self._checked(request.act or Act("request", request.text))
+        self.parent.plugins.refresh()
+        self.parent.journal.write()  # it has the set-up
+        await self._close_voices(but=self.setup)
+        self.running = round = Round(self, request, act, audience)
+        self._folded = round.turn  # it keeps the state up to date
+        try:
+            return await round.run()
+        finally:
+            self.running = None
+            self._sync_soon()
+
+    def fork(self, name: str, upto: int | None) -> "RoomChat":
+        """Nothing is judged or run again."""
+        acts = [act for act in self.state.acts.values() if upto is None or act.number <= upto]
+        if upto is not None and not 0 <= upto <= self.state.last:
+            raise UsageError(f"{self.room_name} has the acts 1 to {self.state.last}, and no {upto}.")
+        if (other := room_of(self.parent, name, create=True)).journal.state.turns:
+            raise UsageError(f"There is a room {other.room_name} already. Choose another name.")
+        other.declare(self.setup)
+        text = f"Fork of {self.room_name}"
+        events = [
+            {"type": "prompt", "session": other.journal.state.session.number, "text": text, "adopted": True},
+            *(Speech(str(act.number), act.sender, "", [act.text], act).saved() for act in acts),
+            {"type": "end", "stop_reason": "end_turn"},
+        ]
+        other.journal.write(*({**event, "turn": 1} for event in events))
+        return other
+
+    async def close(self) -> None:
+        await super().close()
+        self._retire_voices()
+        await self._close_voices(but=Setup())
+
+    def _checked(self, act: Act) -> Act:
+        """Of a person's act, only what is theirs to say."""
+        setup, sender = self.setup, checked_name(act.sender or USER)
+        if act.kind not in (*KINDS, "summary"):
+            raise UsageError(f"There is no act {act.kind}. {suggest(act.kind, KINDS)}")
+        if sender in setup.seats and not setup.seats[sender].person:
+            raise UsageError(f"{sender} is no person, and speaks only for itself.")
+        to = tuple(dict.fromkeys(name for each in act.to for name in self._named(each.lower())))
+        if act.kind == "request" and not (to := to or tuple(filter(self.is_expected, setup.askable))):
+            raise UsageError(f"Nobody in {self.room_name} can answer. Seat someone: /room seat {self.room_name} NAME")
+        if act.kind == "join":
+            return Act("join", "person", sender=sender, role=checked_name(act.role or sender))
+        return Act(act.kind, act.text, to, act.about, sender)
+
+    def _named(self, whom: str) -> list[str]:
+        roles = {name: join.role for name, join in self.state.present.items()}
+        roles |= {name: seat.role for name, seat in self.setup.seats.items()}
+        if names := [whom] if whom in roles else [name for name, role in roles.items() if role == whom]:
+            return names
+        raise UsageError(f"{self.room_name} has no seat or role {whom}. {suggest(whom, roles)}")
+
+    def _open(self, identity: str) -> Journal:
+        self.parent.refresh_settings(leniently=True)
+        return Journal(self.parent.journal.file.path.with_suffix(".rooms") / f"{file_name(self.room_name)}.jsonl")
+
+    def _begin_anew(self) -> None:
+        """As another identity."""
+        self.plugins = ParentsGuards(self, self.parent)
+        self._retire_voices()
+
+    def _retire_voices(self) -> None:
+        self._retired += self._voices.values()
+        self._voices = {}
+
+    async def _close_voices(self, but: Setup) -> None:
+        outdated = [name for name, voice in self._voices.items() if voice.seat != but.seats.get(name)]
+        voices, self._retired = [*self._retired, *map(self._voices.pop, outdated)], []
+        await asyncio.gather(*(voice.chat.close() for voice in voices))
+
+
+def room_names(chat: Chat) -> list[str]:
+    saved = (key.removeprefix(_CHOICE) for key in chat.journal.state.choices if key.startswith(_CHOICE))
+    return sorted({*saved, *(name for name, room in chat.rooms.items() if room.declared)})
+
+
+def room_of(chat: Chat, name: str, *, create: bool = False) -> RoomChat:
+    chat.refresh_settings()
+    if (name := checked_name(name)) not in room_names(chat) and not create:
+        nearest = suggest(name, room_names(chat), otherwise=f"Create it with /room new {name}.")
+        raise UsageError(f"There is no room {name}. {nearest}")
+    if name not in chat.rooms:
+        chat.rooms[name] = RoomChat(chat, name)
+    chat.rooms[name].refresh_settings(leniently=True)
+    return chat.rooms[name]

@@ -1,0 +1,71 @@
+"""`diploid serve` as a process."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import scripted as journal
+from support.scripted import call, do, eventually, is_alive
+from support.service import Service
+
+
+@pytest.fixture
+def serve(scripted, tmp_path):
+    services = []
+
+    def start(*arguments):
+        services.append(Service(tmp_path / f"serve-{len(services)}.log", "--port", "0", *arguments))
+        return services[-1].ready()
+
+    yield start
+    for service in services:
+        service.stop()
+
+
+def test_sigterm_lets_a_turn_end_and_the_next_start_tells_its_chat(serve, scripted, tmp_path):
+    service, gate = serve(), tmp_path / "gate"
+    http = service.client
+    with pytest.raises(AssertionError, match="open in another"):
+        serve()
+    with ThreadPoolExecutor() as pool:
+        message = do(("spawn",), ("wait_for", str(gate)), ("say", " Done."))
+        running = pool.submit(http.post, "/chat", json={"chat_id": "a", "message": message})
+        eventually(lambda: scripted.prompts)
+        service.process.send_signal(signal.SIGTERM)
+        eventually(lambda: http.get("/health").status_code == 503)
+        assert http.post("/chat", json={"chat_id": "b", "message": "hi"}).status_code == 503
+        gate.touch()
+        reply = running.result().json()["reply"]
+    assert reply.endswith("Done.") and service.process.wait(30) == 0
+    eventually(lambda: not any(is_alive(int(pid)) for pid in reply.partition(".")[0].split()[1:]))
+
+    http = serve().client
+    notices = [http.post("/chat", json={"chat_id": name, "message": "hi"}).json()["notice"] or "" for name in "aab"]
+    assert ["has restarted" in notice for notice in notices] == [True, False, False]
+
+
+def test_a_turn_that_outlasts_the_drain_is_stopped_and_kept(serve, scripted):
+    service = serve("--drain", "0.2")
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(service.client.post, "/chat", json={"message": do(("say", "Half"), ("sleep", 100))})
+        eventually(lambda: journal.events("text"))
+        service.process.send_signal(signal.SIGTERM)
+        assert running.result().json()["stop_reason"] == "cancelled"
+    assert service.process.wait(30) == 0
+
+
+def test_an_agent_can_ask_for_a_restart_and_only_the_operator_grants_it(serve):
+    service = serve()
+    asking = {"chat_id": "a", "message": do(call("request_restart", reason="new persona"))}
+    assert "nobody to ask" in service.client.post("/chat", json=asking).json()["reply"]
+    assert service.client.post("/graceful-restart", json={"chat_id": "a", "reason": "an upgrade"}).status_code == 200
+    assert (
+        "an upgrade" in service.ready(2).client.post("/chat", json={"chat_id": "a", "message": "hi"}).json()["notice"]
+    )
+    service.stop()
+
+    service = serve("--approve", "all")
+    assert "It restarts" in service.client.post("/chat", json=asking).json()["reply"]
+    assert (
+        "new persona" in service.ready(2).client.post("/chat", json={"chat_id": "a", "message": "hi"}).json()["notice"]
+    )
