@@ -61,7 +61,7 @@ class Desk:
         asked = open_questions()
         status = "waiting for your answer" if asked else self._view.status if is_busy or is_starting else ""
         queue = [
-            {"id": key, "text": clip(each["text"], 500), "images": len(each["images"]), "due": key in self._prompts}
+            {"id": key, "text": clip(each["text"], 500), "images": len(each["images"]), "due": self._is_due(key)}
             for key, each in self._chat.journal.state.queue.items()
         ]
         shown = {"questions": asked, "queue": queue, "problem": self.problem, "sheet": self.sheet}
@@ -77,7 +77,7 @@ class Desk:
         """The message is in the journal when this returns."""
         if not text.strip():
             raise UsageError("Write a question first.")
-        if key in self._prompts:
+        if self._is_due(key):
             return
         self._chat.refresh_settings(leniently=True)
         masker = self._chat.masker()
@@ -166,6 +166,10 @@ class Desk:
 
     def _show_status(self, event: Json) -> None:
         self._view.show(event)
+
+    def _is_due(self, key: str) -> bool:
+        """A bridge sends its own messages, with no more rights than their senders have."""
+        return key in self._prompts or "bridge" in self._chat.journal.state.queue.get(key, ())
 
     def _queued(self, key: str) -> Json:
         if not (message := self._chat.journal.state.queue.get(key)):

@@ -70,7 +70,9 @@ class Inbox:
             if not request.is_command:
                 chat.refresh_settings(leniently=True)
                 masked = chat.masker().text(request.text)
-                chat.journal.write({"type": "queued", "id": key, "text": masked, "images": request.images})
+                chat.journal.write(
+                    {"type": "queued", "id": key, "text": masked, "images": request.images, "bridge": bridge.name}
+                )
         except DiploidError as error:
             self._mark(update, {})
             bridge.say(origin.place, str(error), origin.message)
