@@ -69,18 +69,18 @@ def agent_reading(path: Path) -> list[str]:
 
 def mixed(chunks: int, per_second: int = 0) -> Cue:
     """Headings, emphasis, lists, tables and fenced code."""
-    return _saying(_repeated(_MIXED, _characters(chunks)), per_second)
+    return saying(_repeated(_MIXED, _characters(chunks)), per_second)
 
 
 def other_shapes(chunks: int, tool_calls: int) -> dict[str, Cue]:
     size = _characters(chunks)
     return {
-        "one code block": _saying(reply_of("code block", size)),
-        "one table": _saying(reply_of("table", size).rpartition("\n")[0].ljust(size)),
-        "Chinese prose": _saying(reply_of("CJK", size)),
-        "one Chinese paragraph": _saying(reply_of("CJK", size).replace("\n", "。")),
-        "maths": _saying(_repeated(_MATHS, size)),
-        f"{tool_calls} tool calls": Cue(list(_tool_calls(tool_calls)), " ".join(map(str, range(tool_calls)))),
+        "one code block": saying(reply_of("code block", size)),
+        "one table": saying(reply_of("table", size).rpartition("\n")[0].ljust(size)),
+        "Chinese prose": saying(reply_of("CJK", size)),
+        "one Chinese paragraph": saying(reply_of("CJK", size).replace("\n", "。")),
+        "maths": saying(_repeated(_MATHS, size)),
+        f"{tool_calls} tool calls": calling(tool_calls),
     }
 
 
@@ -96,8 +96,12 @@ def _repeated(piece: str, characters: int) -> str:
     return text + ("and so on " * len(piece))[: characters - len(text)]
 
 
-def _saying(text: str, per_second: int = 0) -> Cue:
+def saying(text: str, per_second: int = 0) -> Cue:
     return Cue([_chunk(text[start : start + CHUNK]) for start in range(0, len(text), CHUNK)], text, per_second)
+
+
+def calling(tool_calls: int) -> Cue:
+    return Cue(list(_tool_calls(tool_calls)), " ".join(map(str, range(tool_calls))))
 
 
 def _chunk(text: str) -> dict[str, object]:
