@@ -9,10 +9,11 @@ from ..tools.tool import SERVER_NAME, Result, ToolError
 from .runner import result_event
 
 if TYPE_CHECKING:
+    from .engine_turn import EngineTurn
     from .turn import RunningTurn
 
 
-async def call_tool(running: "RunningTurn", name: str, given: Json) -> Result:
+async def call_tool(running: "EngineTurn", name: str, given: Json) -> Result:
     tools, call_id = running.chat.toolbox.tools, f"{SERVER_NAME}-{len(running.turn.calls) + 1}"
     for index, (code, result) in enumerate(running.already_run):
         if name == "run_python" and given == {"code": code}:  # a replay ran it just now, and it must not run twice

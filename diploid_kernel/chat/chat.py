@@ -33,6 +33,7 @@ from .boards import Boards
 from .briefing import Briefing, system_prompt
 from .budget.budget import Budget
 from .budget.compaction import Compaction
+from .engine_turn import EngineTurn
 from .engines import Engines
 from .mind import Mind
 from .mind_tools import memory_tools, skill_reader, skill_writer
@@ -166,7 +167,7 @@ class Chat:
             raise target.refusal
         self.plugins.refresh()
         self.work.courier.unattended = self.work.courier.unattended + 1 if request.work else 0
-        self.running, self.last_request = RunningTurn(self, request, target, audience), request
+        self.running, self.last_request = EngineTurn(self, request, target, audience), request
         try:
             turn = await self.running.run()
         finally:
@@ -235,7 +236,7 @@ class Chat:
         await self.toolbox.close()
 
     async def _call_tool(self, name: str, arguments: Json) -> Result:
-        if not self.running:
+        if not isinstance(self.running, EngineTurn):
             return Result("Tools work only during a turn, where the user can see them.", failed=True)
         return await self.running.call(name, arguments)
 

@@ -1,38 +1,29 @@
-"""Runs one turn: journal the prompt, send it once, see the reply through, and journal how it ended."""
+"""What every turn does: journal its prompt, be watched over, note its evidence, and journal how it ended."""
 
 import asyncio
 import time
-from collections import Counter
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..acp.session import EngineSession, Outcome
-from ..errors import DiploidError, EngineError, EngineTimeout, OutputError
-from ..journal.turn import REWRITTEN, Turn
-from ..plugins.base import Answer, Rewrite
+from ..acp.session import Outcome
+from ..errors import DiploidError, EngineError, EngineTimeout
+from ..journal.turn import Turn
 from ..rpc import Json
-from ..tools.tool import Result
-from .approval import by_guards, by_policy
 from .briefing import Briefing
-from .calls import call_tool, record_step
-from .interception import intercept
-from .notices import notices
-from .prompt import compose
+from .calls import record_step
 from .recorder import Recorder
 from .request import Audience, Request
 from .runner import Runner
 from .target import Target
-from .typed import RETRIES, OutputType
 from .watch import Watch
 
 if TYPE_CHECKING:
     from .chat import Chat
 
-_CANCEL_GRACE = 3
 
-
-class RunningTurn:
+class RunningTurn(ABC):
     def __init__(self, chat: "Chat", request: Request, target: Target, audience: Audience) -> None:
         if sender := audience.sender:  # without a mode, the engine is put in the one that asks
             request = replace(request, is_relayed=True, context=[*request.context, sender.caution])
@@ -41,9 +32,6 @@ class RunningTurn:
         self.finished = asyncio.Event()
         self.one_call_at_a_time = asyncio.Lock()
         self._watch = Watch(chat.settings, target.engine.name)
-        self._live: EngineSession | None = None
-        self._tokens: Counter[str] = Counter()
-        self._problem = ""
 
         masker, state = chat.masker(), chat.journal.state
         self.runner = Runner(chat, audience, chat.masker)
@@ -78,21 +66,18 @@ class RunningTurn:
         self._watch.stop()
 
     async def run(self) -> Turn:
-        started, engine = time.monotonic(), self._target.engine
+        started = time.monotonic()
         end: Json = {"type": "end", "stop_reason": "error"}
         try:
             self._recorder.write()
             if outcome := await self._supervise(asyncio.ensure_future(self._answer())):
-                self.chat.engines.succeeded(engine)
                 end |= self._ending(outcome)
             else:
                 end["stop_reason"] = "cancelled"
-            if self._problem and end["stop_reason"] == "end_turn":
-                end |= {"stop_reason": "error", "error": self._problem}
         except DiploidError as error:
             end |= {"stop_reason": "timeout" if isinstance(error, EngineTimeout) else "error", "error": str(error)}
             if isinstance(error, EngineError):
-                await self.chat.engines.failed(engine, error)
+                await self.chat.engines.failed(self._target.engine, error)
             raise
         finally:
             self._watch.stop()
@@ -100,8 +85,6 @@ class RunningTurn:
             self.record({**end, "seconds": round(time.monotonic() - started, 3)})
             self.finished.set()
             self._recorder.write()
-        if self._request.output and (self._problem or self.turn.stop_reason != "end_turn"):
-            raise OutputError(self._problem or f"it ended early ({self.turn.stop_reason})", self.turn.text)
         return self.turn
 
     def record(self, event: Json) -> None:
@@ -117,74 +100,14 @@ class RunningTurn:
         self.turn.add_memories(memories)
         self.record({**event, "memories": [memory["id"] for memory in memories]} if memories else event)
 
-    def serves(self, call: Json) -> bool:
-        return self.chat.toolbox.serves(call)
+    @abstractmethod
+    async def _answer(self) -> Outcome: ...
 
-    async def call(self, name: str, arguments: Json) -> Result:
-        """The agent has called one of our tools."""
-        if self._live:  # what it said before the call comes by another road, and must be shown first
-            await self._live.connection.process.catch_up()
-        calling = asyncio.ensure_future(call_tool(self, name, arguments))
-        await self._watch.off_the_clock(calling)
-        return (
-            calling.result()
-            if calling.done() and not calling.cancelled()
-            else Result("The turn was stopped.", failed=True)
-        )
+    @abstractmethod
+    async def _cancel(self, work: asyncio.Future[Outcome]) -> Outcome | None: ...
 
-    async def permit(self, call: Json) -> str:
-        """The agent asks permission. For a tool of ours the person is asked once, when the call arrives."""
-        return "allow" if self.serves(call) else await self.approve(call, asks=True)
-
-    async def approve(self, call: Json, *, asks: bool) -> str:
-        if self._watch.stopped:
-            return "cancel"
-        ruling = await by_guards(call, self.chat.plugins)
-        if not (ruling := ruling or by_policy(call, self.chat.settings, asks=asks, sender=self.audience.sender)):
-            self._recorder.write_quietly()  # the wait may be long
-            asking = asyncio.ensure_future(self.chat.approver.by_person(call, self.audience))
-            await self._watch.off_the_clock(asking)
-            if not asking.done() or asking.cancelled():
-                return "cancel"
-            ruling = asking.result()
-        decision, words = ruling
-        status = {"status": "denied"} if decision == "deny" else {}
-        self.record({"type": "tool", "id": call["id"], "approval": words, **status})
-        return decision
-
-    async def _answer(self) -> Outcome:
-        """By a plugin, or else by the engine."""
-        chat, request = self.chat, self._request
-        name, verdict = await intercept(chat, request, self.audience)
-        if isinstance(verdict, Rewrite):
-            self.record({"type": "attached", "text": f"{name}{REWRITTEN}{verdict.text}"})
-            self.briefing = Briefing(chat, replace(request, text=verdict.text), self._target, chat.masker())
-        if not isinstance(verdict, Answer):
-            return await self._converse()
-        self.record({"type": "sent", "engine": name, "link": ""})
-        self.record({"type": "text", "text": str(verdict.text)})
-        if output := request.output:
-            self._problem = await self.runner.do(lambda: self._read_value(output))
-        return Outcome("end_turn", {}, None)
-
-    async def _converse(self) -> Outcome:
-        chat, briefing = self.chat, self.briefing
-        for notice in (*chat.unheard(notices(self._target.engine, chat)), *chat.plugins.take_notices()):
-            self.notice(notice)
-        await self._attach()
-        attachment, blocks = await briefing.prepare(self.turn, self.record)
-        self.record(briefing.sent(attachment, blocks))
-        if (recalled := briefing.scene.recalled).used:
-            self.record_use(recalled.used, {"type": "attached", "text": recalled.words})
-        self._recorder.write()
-        self._live, self._watch.counting = attachment.live, True
-        self._note_mentions()
-        outcome = await self._prompt(blocks)
-        if warning := chat.engines.unused_tools_warning(attachment):
-            self.notice(warning)
-        if self._request.output:
-            outcome = await self._insist(self._request.output, outcome)
-        return outcome if self._request.within else await self._conclude(outcome)
+    def _ending(self, outcome: Outcome) -> Json:
+        return {"stop_reason": outcome.stop_reason}
 
     async def _attach(self) -> None:
         """What the prompt mentions, and the steps that a replay has run already."""
@@ -212,42 +135,6 @@ class RunningTurn:
             self.record({"type": "evidence", **concluding.result()})
         return outcome
 
-    async def _insist(self, output: OutputType, outcome: Outcome) -> Outcome:
-        """Have the agent correct a reply that does not fit the type."""
-        for retries_left in range(RETRIES, -1, -1):
-            if outcome.stop_reason != "end_turn":
-                break
-            self._problem = await self.runner.do(lambda: self._read_value(output))
-            if not self._problem or not retries_left:
-                break
-            self.record({"type": "retry", "text": f"That does not fit the type, so it is asked again. {self._problem}"})
-            outcome = await self._prompt(compose(output.correction(self._problem), []))
-        return outcome
-
-    async def _prompt(self, blocks: list[Json]) -> Outcome:
-        assert self._live
-        outcome = await self._live.prompt(blocks, self)
-        if outcome.usage:
-            self._tokens.update(outcome.usage)
-            self.record({"type": "usage", **self._tokens})
-        return outcome
-
-    def _read_value(self, output: OutputType) -> str:
-        try:
-            self.turn.value = output.read(self._recorder.unmasked_text)
-        except ValueError as error:
-            return str(error)
-        return ""
-
-    def _ending(self, outcome: Outcome) -> Json:
-        if not self._live:
-            return {"stop_reason": outcome.stop_reason}
-        forgotten = outcome.stop_reason == "cancelled" and self._live.connection.traits.forgets_cancelled
-        remembered = not forgotten and not self.briefing.withheld_history
-        ending: Json = {"stop_reason": outcome.stop_reason, "remembered": remembered}
-        self.briefing.ended(remembered=remembered)
-        return ending | {"cursor": outcome.cursor} if outcome.cursor and remembered else ending
-
     async def _supervise(self, work: asyncio.Future[Outcome]) -> Outcome | None:
         """Wait for the turn to end by itself; else cancel it. None means that the agent never confirmed."""
         failure = await self._watch.until_over(work, lambda: self._recorder.failure)
@@ -257,17 +144,3 @@ class RunningTurn:
         if failure:
             raise failure
         return outcome
-
-    async def _cancel(self, work: asyncio.Future[Outcome]) -> Outcome | None:
-        self._watch.stop()
-        if self._live:
-            self._live.cancel()
-            self._watch.cancel_waits()
-            await asyncio.wait([work], timeout=_CANCEL_GRACE)
-        if work.done() and not work.cancelled() and not work.exception():
-            return work.result()
-        if self._live and not work.done():
-            self.notice(f"{self._target.engine.name} ignored the request to stop, so it was ended.")
-        work.cancel()
-        await self.chat.engines.stop(self._target.engine.key)
-        return None

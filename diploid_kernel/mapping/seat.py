@@ -7,9 +7,9 @@ from pathlib import Path
 from ..acp.engine import Engine
 from ..chat.briefing import system_prompt
 from ..chat.chat import Chat
+from ..chat.engine_turn import EngineTurn
 from ..chat.engines import Engines
 from ..chat.request import Audience, Request
-from ..chat.turn import RunningTurn
 from ..chat.typed import OutputType
 from ..errors import EngineError, EngineExited, EngineTimeout, LoginRequired
 from ..identity.identity import Understudy
@@ -95,7 +95,7 @@ class Seat:
         if self._is_stopped:
             return STOPPED
         chat.mind.opened = None
-        running = chat.running = RunningTurn(chat, request, target, audience)
+        running = chat.running = EngineTurn(chat, request, target, audience)
         running.briefing = LiteralBriefing(chat, request, target, chat.masker())
         try:
             await running.run()

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from ...acp.session import Outcome
 from ...chat.chat import Chat
+from ...chat.engine_turn import EngineTurn
 from ...chat.request import Request
-from ...chat.turn import RunningTurn
 from ...errand import Errand
 from ...errors import Refused
 from ...rpc import Json
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .bridge import Twins
 
 
-class _ToolTurn(RunningTurn):
+class _ToolTurn(EngineTurn):
     def __init__(self, chat: Chat, errand: Errand, name: str, params: Json) -> None:
         request = Request(f"Tool request: {name} {clip(json.dumps(params, ensure_ascii=False), 2000)}")
         super().__init__(chat, request, chat.target(), errand)
