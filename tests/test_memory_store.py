@@ -161,6 +161,17 @@ def test_a_damaged_index_is_rebuilt(memory, folder, damage, is_open):
     assert [hit.id for hit in memory.recall("depot")] == [id]
 
 
+def test_a_search_survives_other_projects_forgetting_whenever_it_waits_for_the_lock(memory, folder, monkeypatch):
+    id, other, store = memory.retain("walrus"), Memory(folder, Path("/other")), memory._ledger.store
+
+    def lock(lock=store.lock):
+        other.forget(other.retain("seal"))
+        return lock()
+
+    monkeypatch.setattr(store, "lock", lock)
+    assert [hit.id for hit in memory.recall("walrus")] == [id]
+
+
 def test_hand_edits_show_at_once(memory, file):
     id, _ = memory.retain("The depot is in Antwerp"), memory.retain("Delete this line")
     assert len(memory) == 2

@@ -31,8 +31,7 @@ class Database:
 
     def attempt(self, work: Callable[[], T]) -> T:
         """Do the work, which must begin by bringing the database up to date; after damage, do it again."""
-        if self._connection and not self._is_in_place():
-            self.close()
+        self.follow()
         for _ in range(2):  # twice, since another kernel may be mending the same damage
             try:
                 return work()
@@ -42,6 +41,11 @@ class Database:
                 self.close()
                 delete(self.path)
         return work()
+
+    def follow(self) -> None:
+        """Let go of a file that has been deleted or replaced."""
+        if self._connection and not self._is_in_place():
+            self.close()
 
     def rows(self, query: str, *values: object) -> list[Any]:
         """A list or a set among the values becomes JSON, for `json_each`."""

@@ -84,10 +84,11 @@ class Index:
                 if self.cursor.stamp == self.store.stamp():
                     return work()
             with self.store.lock():
+                self.database.follow()  # whoever had the lock may have forgotten something, which deletes this file
                 self._catch_up()
-            with self.database.reading():
-                self._load()
-                return work()
+                with self.database.reading():
+                    self._load()
+                    return work()
 
         return self.database.attempt(attempt)
 
