@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from . import dates
 from .english import STOP_WORDS
-from .index import Entry, Index
+from .index import Index
+from .indexer import Entry
 from .record import Hit, Record
 from .terms import keywords, terms
 

@@ -9,7 +9,8 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from . import dates
-from .index import THREAD_BITS, Entry, Index, tagged
+from .index import Index, tagged
+from .indexer import THREAD_BITS, Entry
 from .terms import keywords, terms
 
 _SEEDS = 80

@@ -5,7 +5,8 @@ from functools import cache
 from math import sqrt
 
 from .english import COMMON_WORDS
-from .index import Entry, Index
+from .index import Index
+from .indexer import Entry
 from .terms import keywords, terms
 
 _ENDS = 600  # characters; a long prompt asks at its start or its end, with pasted material between
