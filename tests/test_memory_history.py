@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.scripted import identity, write_file
 
 from diploid_kernel.journal.file import HEADER, encode
 from diploid_kernel.memory.memory import Memory
@@ -118,3 +119,10 @@ def test_forgetting_a_short_text_spares_the_turns_that_have_it_within_a_word(mem
     said = write("said", *turn(1, "Close\nDB.", cwd="/project"))
     assert memory.forget(memory.retain("db")) == [said]
     assert places(memory.history("feedback close")) == [("other", 1)]
+
+
+def test_forgetting_lists_a_room_that_another_identity_hosts(memory):
+    speech = [{"type": "speech", "turn": 1, "text": chunk} for chunk in ("It is in Zanz", "ibar")]
+    room = identity("bob") / "chats/a.rooms/hall.jsonl"
+    write_file(room, b"".join(map(encode, [HEADER, *turn(1, "where?"), *speech])))
+    assert memory.forget(memory.retain("Zanzibar")) == [room]

@@ -21,7 +21,7 @@ class Said:
     at: float
     prompt: str
     chunks: list[str] = field(default_factory=list)
-    thoughts: list[str] = field(default_factory=list)
+    asides: list[str] = field(default_factory=list)  # thoughts, and speech in a room, which are not searched
     cwd: str = ""
     end: int = 0  # the offset after its last event, or 0 while it goes on
 
@@ -47,8 +47,8 @@ def read_turns(content: bytes, cwd: str = "") -> list[Said]:
                     said.cwd = cwd
             case {"type": "text", "turn": int(n), "text": str(text)} if n in turns:
                 turns[n].chunks.append(text)
-            case {"type": "thought", "turn": int(n), "text": str(text)} if n in turns:
-                turns[n].thoughts.append(text)
+            case {"type": "thought" | "speech", "turn": int(n), "text": str(text)} if n in turns:
+                turns[n].asides.append(text)
             case {"type": "tool" | "retry", "turn": int(n)} if n in turns and turns[n].chunks[-1:] != ["\n"]:
                 turns[n].chunks.append("\n")
             case {"type": "end", "turn": int(n)} if n in turns:
@@ -71,8 +71,8 @@ def find(journals: Iterable[Path], texts: list[str]) -> tuple[list[Path], set[Tu
         turns = read_turns(content := path.read_bytes())
         spoken = {(path.stem, said.turn) for said in turns if holds(f"{said.prompt}\n{said.reply}", texts)}
         keys |= spoken
-        thoughts = "".join(chunk for said in turns for chunk in said.thoughts)
-        if spoken or holds(thoughts, texts) or holds(_unbroken(content.decode(errors="replace")), escaped):
+        asides = "".join(chunk for said in turns for chunk in said.asides)
+        if spoken or holds(asides, texts) or holds(_unbroken(content.decode(errors="replace")), escaped):
             paths.append(path)
     return paths, keys
 

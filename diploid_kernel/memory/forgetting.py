@@ -14,7 +14,7 @@ from .vectors import Vectors
 
 # These are never searched, but they too hold what was said.
 _IN_IDENTITY = ("chats/*.work/*.jsonl", "chats/*.torn")
-_IN_HOME = ("tasks/*.jsonl", "recordings/*.jsonl")
+_IN_HOME = ("tasks/*.jsonl", "recordings/*.jsonl", "identities/*/chats/*.rooms/*.jsonl")
 
 
 def forget(record: Record, ledger: Ledger, past: Past, vectors: Vectors, hindsight: Hindsight | None) -> Found[Path]:
