@@ -31,7 +31,7 @@ Json = dict[str, Any]
 
 def measure(folder: Path) -> Iterator[Figure]:
     if not (path := ROOT / os.environ.get("LOCOMO", "")).is_file():
-        print("  Not measured: set LOCOMO to the path of the data set, as docs/memory-store.md describes it.")
+        print("  Not measured: set LOCOMO to the path of the data set, as docs/benchmarks.md describes it.")
         return
     if not (peer_python := peer.install()):
         print("  Not compared: diploid-agent needs Python 3.12 or newer, on PATH or installed by uv.")
