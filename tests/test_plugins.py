@@ -333,6 +333,8 @@ def test_auto_continue_is_bounded_and_yields_to_a_person(new_agent, scripted, tm
     cut_off = [["say", "Part. "], ["respond", {"stopReason": "max_tokens"}]]
     (tmp_path / "replies.json").write_text(json.dumps({"write": cut_off, "Continue": cut_off}))
     agent = new_agent("--replies", str(tmp_path / "replies.json"))
+    with pytest.raises(DiploidError, match="0 or more"):
+        agent.command("/plugin enable auto_continue delay=nan")
     agent.command("/plugin enable auto_continue most=2 delay=0.01")
     agent.ask("write a book")
     agent.wait()

@@ -215,6 +215,16 @@ def test_a_background_cell_that_is_run_again_follows_its_new_options(kernel, scr
     assert kernel.value("repr(second), 'first' in globals()") == "7 False" and len(scripted.prompts) == 2
 
 
+def test_a_task_that_fails_says_why(kernel):
+    kernel.run("import pydantic, typing\nOdd = typing.Annotated[int, pydantic.AfterValidator(lambda n: {}['oops'])]")
+    cell = kernel.run("%%agent --background -o n --as Odd\n" + do(("say", "1")))
+    cell.until(lambda: "task-1 · failed" in cell.markdown)
+    assert "oops" in cell.markdown
+    cell = kernel.run("%agent /subagent " + do(("exit", 3, "out of memory")))
+    cell.until(lambda: "Tell the user briefly" in cell.markdown)
+    assert "status 3" in cell.markdown and "Your next prompt" not in cell.markdown
+
+
 def test_a_dispatched_function_prints_in_its_own_cell(kernel):
     kernel.run("import threading\ngo, done = threading.Event(), threading.Event()")
     kernel.run("def train():\n    go.wait()\n    print('epoch 1', flush=True)\n    done.set()")

@@ -1,14 +1,13 @@
 """What comes of one prompt."""
 
-import re
 from dataclasses import dataclass, field, replace
 
+from ..advice import without_dialogue
 from ..errors import DiploidError, EngineError, LoginRequired, OutputError
 from ..journal.turn import Turn
 from ..reply import Reply
 
 _CHARACTERS_A_TOKEN = 4
-_FOR_A_DIALOGUE = re.compile(r"\nYour next prompt .*|The reply so far is kept\. Use /continue to go on, or (?=raise)")
 
 
 @dataclass(frozen=True)
@@ -55,5 +54,5 @@ def _for_a_row(error: Exception) -> DiploidError:
     if isinstance(error, OutputError):
         return OutputError(*error.args)
     if isinstance(error, DiploidError):
-        return type(error)(_FOR_A_DIALOGUE.sub(lambda found: "" if "\n" in found[0] else "You can ", str(error)))
+        return type(error)(without_dialogue(error))
     return DiploidError(f"{type(error).__name__}: {error}")  # such as from the type's own validator

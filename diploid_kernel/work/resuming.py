@@ -16,7 +16,8 @@ async def take_up(call: Call) -> Report | Turn:
     async with chat.its_turn(call.audience):
         work = background.get(id)
         if work.is_settled and (work.kind != "plan" or work.status == "finished"):
-            raise UsageError(f"{work.id} has ended ({work.status}), and is continued only once.")
+            advice = "It is continued only once." if work.kind == "dispatch" else "To repeat it, start it anew."
+            raise UsageError(f"{work.id} has ended ({work.status}). {advice}")
         if bool(result) != work.takes_a_result:
             raise UsageError(f"Only a waiting dispatch takes a result, and it needs one: /continue {work.id} RESULT")
         if result or (not work.is_open and not work.told):

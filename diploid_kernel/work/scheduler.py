@@ -78,7 +78,7 @@ class Scheduler:
             turn = await task.respond(replace(live.request, context=[*live.request.context, *context]), errand)
             if live.join and turn.stop_reason == "end_turn":
                 await live.join(turn)
-        except Exception as error:  # such as from the validator of a type
+        except Exception as error:  # or it would be running for ever
             why = str(error) if isinstance(error, DiploidError) else format_error(error)
             ending.status, ending.result = "failed", ending.result or why
         except asyncio.CancelledError:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..acp.engine import Engine
+from ..advice import without_dialogue
 from ..chat.chat import Chat
 from ..chat.mind import Mind
 from ..chat.mind_tools import memory_tools, skill_reader
@@ -22,6 +23,7 @@ from ..journal.turn import Turn
 from ..rpc import Json
 from ..settings.schema import Settings
 from ..tools.tool import Tool
+from ..tracebacks import format_error
 from ..wording import duration
 from ..workspace.workspace import Workspace
 from .checks import by_command, by_expression
@@ -135,9 +137,12 @@ class Task:
             if ending.status == "finished" and (self._check or self._assertion):
                 audience.tell({"type": "status", "text": "checking"})
                 await self._verify(audience)
-        except DiploidError as error:
+        except Exception as error:  # also from the validator of a type
+            why = (
+                without_dialogue(error) if isinstance(error, DiploidError) else chat.masker().data(format_error(error))
+            )
             ending.status = ending.status if self._excess or ending.status == "timed out" else "failed"
-            ending.result = f"{ending.result}\n\n{error}".strip()
+            ending.result = f"{ending.result}\n\n{why}".strip()
             if not self.turn:
                 raise
         finally:

@@ -1,3 +1,4 @@
+from ...errors import UsageError
 from ...journal.turn import Turn
 from ..base import Plugin
 
@@ -8,6 +9,8 @@ class AutoContinue(Plugin):
     """Goes on from a turn that ran into a limit of time, length or tool calls, a few times at most."""
 
     def __init__(self, most: int = 3, delay: float = 2) -> None:
+        if most < 0 or not delay >= 0:
+            raise UsageError("auto_continue takes `most` and `delay` as numbers, 0 or more.")
         self.most, self.delay = most, delay
         self.state = {"in_a_row": 0}
 
