@@ -114,6 +114,20 @@ def test_a_peer_gets_its_answer_unasked_and_no_other_tool(new_agent, dip, workpl
     assert len(dip.texts) == 1 and dip.texts[0].endswith("[ref:m1] 42") and not (workplace / "ran").exists()
 
 
+@pytest.mark.parametrize("share", [[], ["promoted", "variables"]])
+def test_a_peers_turn_knows_of_memory_and_variables_only_what_is_shared(agent, scripted, dip, share, monkeypatch):
+    monkeypatch.setattr("__main__.salaries", [1], raising=False)
+    agent.memory.promote("The budget is Promoted-Canary.")
+    agent.memory.retain("The budget was Recalled-Canary.")
+    write_file(identity() / "MEMORY.md", "Notes-Canary")
+    mesh_post(connect(agent, dip, share=share), "What is the budget?")
+    ended(1)
+    canaries = ["Promoted-Canary", "salaries", "Recalled-Canary", "Notes-Canary"]
+    assert [each for each in canaries if each in json.dumps(scripted.messages)] == canaries[: len(share)]
+    agent.ask("What is the budget?")
+    assert all(each in scripted.context for each in canaries)
+
+
 def test_sends_are_approved_capped_and_masked(new_agent, dip, monkeypatch, tmp_path):
     monkeypatch.setenv("SHOP_API_KEY", secret := "k3y-" + "x9" * 12)
     asked = []
@@ -216,7 +230,7 @@ def test_a_vault_is_read_as_people_save_it(agent, dip, monkeypatch):
 @pytest.mark.parametrize(
     ("words", "problem"),
     [
-        ("sned dip x", "Did you mean send"),
+        ("sned dip x", "Choose from: send PEER TEXT"),
         ("send dip", "Use /bridge mesh send PEER TEXT"),
         ("send dup x", "Did you mean dip"),
         ("peers all", "Use /bridge mesh peers"),

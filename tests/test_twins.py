@@ -1,6 +1,7 @@
 """The twins bridge, over the file and over HTTP. tests/interop checks it against twin-protocol."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -64,7 +65,6 @@ def test_a_message_is_answered_and_an_answer_is_not(agent, scripted):
 
 
 def test_torn_forged_and_repeated_lines_are_set_aside_and_the_rest_gets_through(agent, scripted):
-    start(agent, "twins", peers=PEERS)
     bad = {
         "torn, or no JSON": b'{"type": "mess\n',
         "signature is not that of ada": message("forged", key=OTHER_KEY),
@@ -81,7 +81,8 @@ def test_torn_forged_and_repeated_lines_are_set_aside_and_the_rest_gets_through(
         "repeats an earlier": (first := message("first")),
     }
     write(first, *bad.values(), b'{"type": "message", "payload": {"te', message("after a torn one"))
-    eventually(lambda: len(ours("message")) == 2)
+    start(agent, "twins", peers=PEERS)
+    eventually(lambda: len(scripted.prompts) == 2)
     assert scripted.prompts == ["[ada] first", "[ada] after a torn one"]
     for reason, entry in zip([*bad, "torn"], set_aside(), strict=True):
         assert reason in entry["reason"]
@@ -183,6 +184,21 @@ def test_two_twins_cannot_talk_for_ever(pair, scripted):
 def test_a_call_without_a_result_ends(new_agent):
     start(agent := new_agent(approve="all"), "twins", peers=PEERS, timeout=0.2)
     assert "no result in 0.2s" in agent.ask(do(call("twins_call", agent="ada", tool="x"))).text
+
+
+def test_stopping_the_bridge_ends_a_request_that_is_running(agent):
+    def slow():
+        Path("started").touch()
+        while True:
+            time.sleep(0.01)
+
+    agent.tool(slow)
+    start(agent, "twins", peers=PEERS, tools="slow", approve="all")
+    write(request("slow"))
+    eventually(Path("started").exists)
+    agent.command("/bridge stop twins")
+    assert [event["stop_reason"] for event in events("end")] == ["cancelled"]
+    assert "stopped" in ours("tool_result")[0]["error"]
 
 
 def test_a_failed_turn_is_told_to_the_sender(agent):

@@ -1,8 +1,9 @@
 """Gives each peer's messages a turn, in order and in a chat of that peer's, until the peer's turns are used up."""
 
 import asyncio
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...chat.request import Request
 from ...chat.sender import Sender
@@ -17,8 +18,12 @@ from .ledger import Message
 if TYPE_CHECKING:
     from .peering import PeerBridge
 
+T = TypeVar("T")
+
 MOST_WAITING = 100
-_LAST_WORDS = 5  # seconds that a stopping bridge leaves for answers that are on their way
+# Blocks of the prompt that a peer's turn lacks unless they are shared, since its answer leaves without approval.
+PRIVATE_BLOCKS = ("variables", "error", "promoted", "recall", "persona_memory")
+_LAST_WORDS = 15  # seconds that a stopping bridge leaves for turns to end and for answers to go out
 
 
 class _Delivery(Remote):
@@ -35,6 +40,7 @@ class Inbox:
     def __init__(self, bridge: "PeerBridge") -> None:
         self._bridge, self._hub, self._ledger = bridge, bridge.hub, bridge.ledger
         self._workers: dict[str, asyncio.Task[None]] = {}
+        self._under_way: set[asyncio.Task[Any]] = set()
         self._is_closing = False
         self._held: set[str] = set()  # the peers of whom the user has been told so
         self._answering: dict[str, tuple[Turn | None, Message]] = {}  # by peer
@@ -51,7 +57,13 @@ class Inbox:
 
     def look(self, peer: str) -> None:
         if peer not in self._workers or self._workers[peer].done():
-            self._workers[peer] = self._bridge.spawn(self._work(peer))
+            self._workers[peer] = self.spawn(self._work(peer))
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+        """Work for a peer, which gets a moment to tell it when the bridge stops."""
+        self._under_way.add(task := self._bridge.spawn(work))
+        task.add_done_callback(self._under_way.discard)
+        return task
 
     def answered_by(self, turn: Turn | None, peer: str) -> Message | None:
         """That peer's message, if this turn is for one."""
@@ -59,15 +71,13 @@ class Inbox:
         return message if running is turn else None
 
     async def close(self) -> None:
-        self._is_closing = True
-        turns = [chat.running for chat in self._hub.chats if chat.running]
-        ours = [each for each in turns if each.audience.sender and each.audience.sender.bridge == self._bridge.name]
-        for running in ours:
-            running.stop()
-        for running in ours:
-            await running.finished.wait()
-        if self._workers:
-            await asyncio.wait(self._workers.values(), timeout=_LAST_WORDS)
+        """It looks again and again, since a turn that ends lets the next one begin."""
+        self._is_closing, deadline = True, time.monotonic() + _LAST_WORDS
+        while self._under_way and time.monotonic() < deadline:
+            for running in filter(None, (chat.running for chat in self._hub.chats)):
+                if (sender := running.audience.sender) and sender.bridge == self._bridge.name:
+                    running.stop()
+            await asyncio.sleep(0.02)
 
     async def _work(self, peer: str) -> None:
         bridge, waiting = self._bridge, self._ledger.waiting[peer]
@@ -90,6 +100,8 @@ class Inbox:
     async def _deliver(self, message: Message) -> None:
         bridge, peer = self._bridge, message.peer
         chat = await self._hub.chat(f"{bridge.name}-{peer}")
+        withheld = set(PRIVATE_BLOCKS) - set(bridge.options.get("share", ()))
+        chat.arguments["budget"] = {"caps": dict.fromkeys(withheld, 0)}
 
         def is_answer(call: Json) -> bool:
             is_send = call.get("ours") and call.get("name") == f"mcp__{SERVER_NAME}__{bridge.name}_send"

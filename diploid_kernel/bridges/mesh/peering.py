@@ -19,7 +19,7 @@ from ...views.escape import printable
 from ...wording import clip, count
 from .. import signing
 from ..bridge import Bridge
-from .inbox import Inbox
+from .inbox import PRIVATE_BLOCKS, Inbox
 from .ledger import Ledger, Message
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}")
@@ -40,6 +40,7 @@ PEER_OPTIONS: Mapping[str, values.Parser] = {
     "max_turns": values.at_least(1, "turns"),
     "sends_per_turn": values.at_least(1, "messages"),
     "plain_http": values.yes_or_no,
+    "share": lambda value: [values.one_of(PRIVATE_BLOCKS)(name) for name in values.texts(value)],
 }
 
 
@@ -114,7 +115,7 @@ class PeerBridge(Bridge):
         commands = {usage.split()[0]: (usage, run) for usage, run in self.commands().items()}
         verb = call.argument.split()[0]
         if verb.lower() not in commands:
-            raise UsageError(f"There is no /bridge {self.name} {verb}. {suggest(verb, commands)}")
+            raise UsageError(f"There is no /bridge {self.name} {verb}. Choose from: {', '.join(self.commands())}.")
         usage, run = commands[verb.lower()]
         wanted = usage.split()[1:]
         words = call.argument.strip().split(None, len(wanted) or -1)[1:]

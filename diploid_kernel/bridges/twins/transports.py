@@ -59,7 +59,7 @@ def _take_from_file(twins: "Twins", path: Path, found: file.Line) -> None:
         if line is not None and (peer := reception.sender_of(line)):
             reception.take(peer, line)
             if line["type"] == "tool_request":
-                twins.spawn(answer(peer, line))
+                twins.inbox.spawn(answer(peer, line))
     except (ValueError, RecursionError, Unavailable) as error:
         reception.set_aside(whole, error)
 
@@ -100,7 +100,7 @@ class Receiver(JsonHandler):
             twins.reception.set_aside(content, error)
             raise Rejection(409 if isinstance(error, Repeat) else 400, f"It was set aside: {error}.") from None
         if line["type"] == "tool_request":
-            await asyncio.wait([serving := twins.spawn(twins.reception.serve(peer, line))])
+            await asyncio.wait([serving := twins.inbox.spawn(twins.reception.serve(peer, line))])
             if serving.cancelled():
                 raise Unavailable("The bridge has been stopped.")
             self.send(serving.result())
