@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 MOST_WAITING = 100
 # Blocks of the prompt that a peer's turn lacks unless they are shared, since its answer leaves without approval.
-PRIVATE_BLOCKS = ("variables", "error", "promoted", "recall", "persona_memory")
+PRIVATE_BLOCKS = ("promoted", "recall", "persona_memory")
 _LAST_WORDS = 15  # seconds that a stopping bridge leaves for turns to end and for answers to go out
 
 
