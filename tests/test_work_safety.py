@@ -11,7 +11,12 @@ import pytest
 from support.scripted import call, do, events, eventually, is_alive, python, replies, write_settings
 
 from diploid_kernel import DiploidError
+from diploid_kernel.chat.request import Request
+from diploid_kernel.exchange import Exchange
+from diploid_kernel.loop import submit
 from diploid_kernel.plugins import Answer, Refuse, Rewrite
+from diploid_kernel.views.view import View
+from diploid_kernel.work.task import TaskChat
 
 
 def sent(scripted):
@@ -64,6 +69,18 @@ def test_a_stricter_policy_reaches_a_running_subagent(new_agent, scripted):
     Path("go").touch()
     agent.wait()
     assert "denied" in agent.command("/subagents task-1") and not Path("ran").exists()
+
+
+def test_a_stricter_policy_reaches_a_chat_that_was_made_earlier(new_agent):
+    agent = new_agent(approve="all")
+    agent.ask("hello")
+    child = TaskChat.of(agent._chat, "seat", itself=True)
+    agent.command("/config approve none")
+    try:
+        Exchange(child, Request(do(python("open('ran', 'w')"))), View()).wait()
+    finally:
+        submit(child.close()).result()
+    assert not Path("ran").exists()
 
 
 def test_one_identitys_subagent_leaves_nothing_in_anothers_plugin_state(new_agent, scripted):

@@ -30,6 +30,7 @@ from .checks import by_command, by_expression
 from .guards import ParentsGuards
 
 _LOOK_EVERY = 0.1
+_POLICY = ("approve", "allow", "deny")
 _ENDINGS = {"end_turn": "finished", "cancelled": "stopped", "timeout": "timed out"}
 
 
@@ -64,13 +65,15 @@ class TaskChat(Chat):
         return child
 
     def refresh_settings(self, *, leniently: bool = False) -> None:
+        given = self._parent.arguments if self._parent else {}
+        self.arguments |= {name: given[name] for name in _POLICY if name in given}
         super().refresh_settings(leniently=leniently)
         if not self._is_itself:
             denied = [*self.settings.budget.get("deny", ()), "skill", "skills"]
             self.settings = replace(self.settings, memory={}, budget={**self.settings.budget, "deny": denied})
 
     def follow_policy(self) -> None:
-        """What the user allows or denies meanwhile counts here too."""
+        """What the user allows or denies meanwhile counts here too, even in the middle of a turn."""
         if self._parent and (policy := _policy(self._parent.settings)) != self._policy:
             self._policy, self.settings = policy, replace(self.settings, **policy)
 
@@ -91,7 +94,7 @@ class TaskChat(Chat):
 
 
 def _policy(settings: Settings) -> Json:
-    return {"approve": settings.approve, "allow": settings.allow, "deny": settings.deny}
+    return {name: getattr(settings, name) for name in _POLICY}
 
 
 @dataclass
