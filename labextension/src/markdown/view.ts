@@ -5,7 +5,8 @@ import { h } from "../dom";
 import { betweenBlocks, type Cut, withinBlock } from "./cut";
 import { parser } from "./parser";
 
-const WINDOW = 8000; // characters
+const SECTION = 1000; // characters, about a screenful
+const WINDOW = 8000; // the most that is parsed at once
 const SLICE = 12; // milliseconds
 const LONG_IMAGE = /^[^\n]{0,500}!\[[^\]\n]{0,200}\]\(data:image\/[^\n]*\n?/;
 
@@ -28,6 +29,7 @@ export class MarkdownView {
   private env: Env = {};
   private section = h("div");
   private sectionSize = 0;
+  private offstage = new DocumentFragment(); // sections wait here, so that what a burst scrolls past is never laid out
   private tail = h("div");
   private isFinished = false;
   private knownReferences = 0;
@@ -63,11 +65,17 @@ export class MarkdownView {
       this.unsettled = this.unsettled.replace(/\r\n?/g, "\n");
       return true;
     }
+    if (text.length > 2 * SECTION) {
+      const start = text.slice(0, text.lastIndexOf("\n", 2 * SECTION) + 1);
+      const cut = betweenBlocks(start, parse(start));
+      if (cut) return (this.settle(cut), true);
+    }
     const [isAll, known] = [this.unsettled.length <= size, structuredClone(this.env)];
     const tokens = parse(text);
     const cut = betweenBlocks(text, tokens) ?? (isAll ? null : withinBlock(text, parse));
     if (cut) this.settle(cut);
     if (!isAll) return true;
+    this.tail.before(this.offstage);
     this.show(this.tail, tokens.slice(cut?.tokens.length ?? 0));
     if (this.isFinished) return this.startAgainIfLinksWereLate();
     if (!cut) this.env = known; // half of an address must not stick
@@ -86,10 +94,10 @@ export class MarkdownView {
     this.tail.replaceChildren();
     this.unsettled = reopening + this.unsettled.slice(length);
     this.isContinued = !!reopening;
-    if ((this.sectionSize += length) > WINDOW / 2) {
+    if ((this.sectionSize += length) > SECTION) {
       this.section.className = "dk-section"; // which is laid out only when it is in sight
       this.section.style.containIntrinsicSize = `auto ${Math.round(this.sectionSize / 2)}px`;
-      this.tail.before((this.section = h("div")));
+      this.offstage.append((this.section = h("div")));
       this.sectionSize = 0;
     }
   }
