@@ -104,12 +104,37 @@ def test_the_kernel_learns_the_true_path_and_the_recordings_that_a_save_has_wipe
     lab.send("read @notes.txt")
     expect(lab.turn(2)).to_contain_text("You said")
     assert "in the new folder" in scripted.context
+    lab.send(do(python("1")))
     lab.box.fill("for the copy")
     lab.command("docmanager:open", path="a.ipynb")
     expect(lab.panel.get_by_role("article")).to_have_count(1)
     expect(lab.box).to_have_value("")
-    lab.command("docmanager:open", path="c/moved.ipynb")
+    lab.button("moved.ipynb waits for your answer").click()
     expect(lab.box).to_have_value("for the copy")
+    expect(lab.button("Deny")).to_be_visible()
+
+
+def test_two_tabs_share_a_kernel_through_a_question_and_a_restart(lab, workplace, scripted):
+    lab.open(write_notebook(workplace / "a.ipynb", "%load_ext diploid_kernel", "%agent " + do(python("x = 1"))))
+    lab.command("notebook:run-all-cells")
+    expect(lab.button("Allow")).to_be_visible()
+    other = lab.another_tab()
+    other.panel.get_by_role("button", name="Allow", exact=True).click()  # although the cell holds the kernel
+    lab.open_panel()
+    for number, tab in enumerate((other, lab), 2):
+        tab.send(do(call("insert_cell", source=f"cell_{number}")))
+        tab.button("Allow").click()
+        expect(tab.turn(number)).to_contain_text("It is now cell")
+    assert (lab.sources()[2:], other.sources()[2:]) == (["cell_3"], ["cell_2"])
+
+    other.send(do(("say", "Working."), ("sleep", 60)))
+    other.send("waiting")
+    expect(lab.turn(4).locator(".dk-reply")).to_have_text("Working.")
+    expect(lab.panel.get_by_role("list", name="Queue")).to_contain_text("waiting")
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    lab.button("Ask it now").click()
+    expect(other.turn(5)).to_contain_text("You said: waiting")  # although only one tab is told of a restart
+    assert scripted.prompts.count("waiting") == 1
 
 
 def test_it_explains_a_kernel_that_cannot_serve_it(lab, workplace, tmp_path):
@@ -138,7 +163,12 @@ def test_it_explains_a_kernel_that_cannot_serve_it(lab, workplace, tmp_path):
     lab.page.evaluate("jupyterapp.shell.collapseRight()")
     lab.run_cell(0)
     expect(lab.output(0).get_by_role("article")).to_contain_text("kept for later")
+    lab.box.fill("one")
+    lab.box.press("Shift+Enter")
+    expect(lab.box).to_have_value("one\n")
     assert "widget" not in json.dumps(lab.save())
+    lab.page.reload()
+    expect(lab.output(0).get_by_role("article")).to_contain_text("kept for later")
 
 
 @pytest.fixture

@@ -82,9 +82,10 @@ def test_a_rich_reply_is_approved_kept_and_replayed(lab, workplace, scripted, tm
 
     lab.button("Copy").last.click()
     assert lab.page.evaluate("navigator.clipboard.readText()") == 'df[df.month == "<March>"]'
-    lab.button("Keep in notebook").click()
+    lab.button("Keep in notebook").dblclick()
     expect(turn).to_contain_text("In the notebook")
-    assert lab.sources()[1:3] == ["%load_ext diploid_kernel", "%%agent\nwhy is @df missing March?"]
+    expect(turn.get_by_role("button", name="Quote the reply")).to_be_focused()
+    assert lab.sources()[1:-1] == ["%load_ext diploid_kernel", "%%agent\nwhy is @df missing March?"]
     expect(lab.output(2)).to_contain_text("March is missing")
     lab.restart_and_run_all()
     expect(lab.output(3)).to_have_text("total 415")
@@ -157,6 +158,8 @@ def test_queue_stop_quote_and_images(lab, workplace, scripted):
     expect(lab.turn(4)).to_contain_text("turn 4")
     *_, first, second, text = scripted.received("session/prompt")[-1]["prompt"]
     assert (first["mimeType"], second["type"], text["text"]) == ("image/png", "image", "> You said: fourth\n\nthird")
+    lab.page.keyboard.press("Control+Shift+Y")
+    expect(lab.page.locator(".jp-Notebook:focus-within")).to_be_visible()
 
 
 def test_pickers_commands_and_cells_share_one_conversation(lab, workplace, scripted):
@@ -212,6 +215,7 @@ def test_it_works_through_a_long_cell_and_a_reload(lab, workplace, scripted):
     expect(reply).to_have_text("Before.")
     lab.send("queued meanwhile")
     lab.box.fill("half a thought")
+    lab.turn(1).get_by_role("button", name="Quote the prompt").click()
     lab.save()
     lab.page.wait_for_timeout(1000)  # JupyterLab saves its layout a moment later
 
@@ -219,6 +223,7 @@ def test_it_works_through_a_long_cell_and_a_reload(lab, workplace, scripted):
     expect(reply).to_have_text("Before.")
     expect(lab.panel.get_by_role("list", name="Queue")).to_contain_text("queued meanwhile")
     expect(lab.box).to_have_value("half a thought")
+    lab.button("Remove the quote").click()
     (workplace / "more").touch()
     expect(lab.button("Allow")).to_be_visible()
     lab.page.reload()

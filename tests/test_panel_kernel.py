@@ -66,19 +66,20 @@ def test_the_panels_code_can_be_stopped(page, workplace, how):
     assert page.kernel.value("1 + 1") == "2"
 
 
-def test_a_queued_message_outlives_the_kernel_and_is_not_sent_unasked(new_kernel, scripted, monkeypatch):
+@pytest.mark.parametrize("is_killed", [True, False])
+def test_a_queued_message_outlives_the_kernel_and_is_not_sent_unasked(new_kernel, scripted, monkeypatch, is_killed):
     monkeypatch.setenv("MY_API_KEY", "s3cr3t-value-0123456789")
     page = Page(new_kernel(load=False))
     page.send(do(("say", "Working. "), ("sleep", 60)))
     page.send("next")
     page.send("with s3cr3t-value-0123456789")
     page.until(lambda: page.text(1))
-    page.kernel.stop()
+    page.kernel.stop(now=is_killed)
 
     page = Page(new_kernel(load=False))
     plain, secret = page.state["queue"]
     assert (plain["text"], plain["due"], secret["text"]) == ("next", False, "with [masked MY_API_KEY]")
-    assert "interrupted" in page.ended(1) and len(scripted.prompts) == 1
+    assert "/continue goes on" in page.ended(1) and len(scripted.prompts) == 1
     assert "put the secret back" in page.call("resend", id=secret["id"])
     page.call("resend", id=plain["id"])
     page.ended(2)

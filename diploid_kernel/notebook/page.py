@@ -29,6 +29,7 @@ class Page:
         self._shell, self._kernel = shell, host.kernel_of(shell)
         self.is_there = False
         self.has_greeted = False
+        self._in_use = ""  # of several tabs, the one that the user last asked from
         self._requests: dict[str, concurrent.futures.Future[dict[str, Any]]] = {}
 
     def greeted(self, greeting: dict[str, Any]) -> None:
@@ -49,7 +50,8 @@ class Page:
         request = os.urandom(8).hex()
         answer = self._requests[request] = concurrent.futures.Future()
         try:
-            self.send({"request": request, "action": action, "page": page, "arguments": arguments})
+            whom = {"page": page, "preferred": self._in_use}
+            self.send({"request": request, "action": action, "arguments": arguments, **whom})
             result = answer.result(_PATIENCE)
         except TimeoutError:
             self.is_there = False
@@ -58,6 +60,8 @@ class Page:
             del self._requests[request]
         if "error" in result:
             raise PageError(result["error"])
+        if self._in_use == whom["preferred"] and not page:  # another answers only if that one has gone
+            self._in_use = result["page"]
         return result
 
     def _receive(self, message: dict[str, Any]) -> None:
@@ -65,6 +69,8 @@ class Page:
         if "request" in message:
             with suppress(KeyError, concurrent.futures.InvalidStateError):  # too late, or another page was first
                 self._requests[message["request"]].set_result(message)
+        elif message.get("action") == "claim":
+            self._in_use = message["page"]
         elif message.get("action") == "back":  # after a reload, which has taken a cell's buttons with it
             self.send({"call": message.get("call"), "result": bool(questions.waiting)})
         else:

@@ -44,8 +44,7 @@ def listen_to_control(kernel: Any, listener: Listener) -> None:
         is_ours = json.loads(parts[1].bytes)["msg_type"] == MESSAGE_TYPE
         return (listener, json.loads(parts[4].bytes)) if is_ours else None
 
-    stream = kernel.control_stream
-    stream.io_loop.add_callback(stream.on_recv, _tap(kernel, stream, find), copy=False)
+    _tap(kernel, kernel.control_stream, find)
 
 
 def _has_own_thread(kernel: Any) -> bool:
@@ -59,14 +58,10 @@ def _tap_shell(kernel: Any) -> None:
         listener = _widgets.get(content.get("comm_id", ""))
         return (listener, content["data"]["content"]) if listener and content["data"]["method"] == "custom" else None
 
-    stream = kernel.shell_stream
-    if _has_own_thread(kernel):
-        stream.io_loop.add_callback(stream.on_recv, _tap(kernel, stream, find), copy=False)
-    else:
-        stream.on_recv(_tap(kernel, stream, find), copy=False)
+    _tap(kernel, kernel.shell_stream, find)
 
 
-def _tap(kernel: Any, stream: Any, find: Callable[[list[Any]], tuple[Listener, Any] | None]) -> Listener:
+def _tap(kernel: Any, stream: Any, find: Callable[[list[Any]], tuple[Listener, Any] | None]) -> None:
     pass_on = stream._recv_callback
 
     def receive(frames: list[Any]) -> Any:
@@ -82,4 +77,5 @@ def _tap(kernel: Any, stream: Any, find: Callable[[list[Any]], tuple[Listener, A
         listener(content)
         return None
 
-    return receive
+    # Not by `on_recv`, which must wait for the stream's own thread: a message could slip past meanwhile.
+    stream._recv_callback = receive

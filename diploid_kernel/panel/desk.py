@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import threading
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -72,6 +73,8 @@ class Desk:
             self._view, self.problem = View(), None
         elif "turn" in event:
             self._view.show(event)
+        if event["type"] == "end" and not threading.main_thread().is_alive():
+            self._hold_queue()
 
     def send(self, key: str, text: str, quote: str, images: list[Json]) -> None:
         """The message is in the journal when this returns."""
@@ -133,6 +136,12 @@ class Desk:
             self._chat.running.stop()
         else:
             for task in self._commands:
+                task.cancel()
+
+    def _hold_queue(self) -> None:
+        """The kernel is shutting down and has stopped the turn. What waits must not go in its last moments."""
+        for key, (_, task) in self._prompts.items():
+            if key in self._chat.journal.state.queue:
                 task.cancel()
 
     async def _start_engine(self) -> None:

@@ -26,7 +26,8 @@ export function set<E extends Element>(element: E, attributes: Record<string, st
 
 export function button(label: string, act: () => unknown, className = ""): HTMLButtonElement {
   const element = set(h("button", `dk-button ${className}`, label), { type: "button" });
-  element.onclick = () => void act();
+  // The second click of a double one would act twice, or land unread on whatever has taken this one's place.
+  element.onclick = ({ detail: clicks }) => void (clicks < 2 && act());
   return element;
 }
 

@@ -21,7 +21,6 @@ _NOTEBOOK = "jupyterapp.shell.currentWidget"
 _QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 _CLIPBOARD = ["clipboard-read", "clipboard-write"]
 _SETTINGS = {
-    "notebook-extension/tracker": {"windowingMode": "none"},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 
@@ -51,9 +50,9 @@ def open_lab(folder, scratch, program=("diploid_kernel", "lab")):
     try:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET_BROWSER)
-            written = eventually(lambda: [p.read_text() for p in scratch.glob("runtime/jpserver-*.json")], 90)
-            page = browser.new_page(viewport={"width": 1200, "height": 900}, permissions=_CLIPBOARD)
-            lab = Lab(page, json.loads(written[0]))
+            written = eventually(lambda: "".join(p.read_text() for p in scratch.glob("runtime/jpserver-*.json")), 90)
+            window = browser.new_context(viewport={"width": 1200, "height": 900}, permissions=_CLIPBOARD)
+            lab = Lab(window.new_page(), json.loads(written))
             yield lab
             assert not lab.errors
     finally:
@@ -73,6 +72,11 @@ class Lab:
         self.page.goto(f"{self._server['url']}{route}/{notebook.name}?reset&token={self._server['token']}")
         self.wait_until_idle()
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def another_tab(self):
+        tab = Lab(self.page.context.new_page(), self._server)
+        tab.page.goto(f"{self._server['url']}lab/workspaces/another/tree/{self._notebook.name}")
+        return tab
 
     def open_panel(self):
         self.command("diploid:open-panel")

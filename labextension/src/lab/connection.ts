@@ -5,24 +5,20 @@ import type { NotebookPanel } from "@jupyterlab/notebook";
 import { type Kernel, KernelMessage } from "@jupyterlab/services";
 import { Signal } from "@lumino/signaling";
 import { type Host, type Incoming, Link, newId } from "../link";
+import { Acquaintance } from "./acquaintance";
 import * as cells from "./cells";
+import { inBatches, LARGEST, type Seen, seenIn, size } from "./recordings";
 
-const RECORDING = "application/vnd.diploid.recording+json";
 const GREETING = "__import__('importlib').import_module('diploid_kernel.notebook.page').greet()";
-const LARGEST = 8_000_000; // bytes; the server hangs up on a message over 10 MB
 const MOST_IDS = 50;
+const HEAD_START = 1500; // milliseconds, for the tab that is in use
 
 interface Request {
   request: string;
   action: "hello" | "cells" | "insert" | "edit";
   page: string;
+  preferred: string;
   arguments: never;
-}
-
-interface Seen {
-  id: string;
-  source: string;
-  recordings: unknown[];
 }
 
 export class Connection {
@@ -35,11 +31,13 @@ export class Connection {
   /** Whether a question waits for the user. */
   readonly asking = new Signal<this, boolean>(this);
   private page = newId();
+  private acquaintance: Acquaintance;
   private seenAtOpening: Seen[] = [];
   private greeting: Promise<void> | null = null;
   private isHeard = false;
 
   constructor(readonly panel: NotebookPanel) {
+    this.acquaintance = new Acquaintance(panel);
     this.host = {
       link: this.link,
       get key() {
@@ -52,62 +50,48 @@ export class Connection {
       },
     };
     const session = panel.sessionContext;
-    void panel.context.ready.then(() => (this.seenAtOpening = this.seen()));
+    void panel.context.ready.then(() => (this.seenAtOpening = seenIn(panel)));
     panel.context.pathChanged.connect(() => this.greeting && this.greet({ again: true }), this);
     session.iopubMessage.connect((_, message) => this.receive(message), this);
     session.kernelChanged.connect(() => this.renew("The kernel has changed."), this);
     session.connectionStatusChanged.connect((_, status) => status === "connected" && this.renewed.emit(), this);
     session.statusChanged.connect((_, status) => {
       if (!["restarting", "autorestarting", "dead"].includes(status)) return;
-      if (this.kernel) sessionStorage.removeItem(this.memo);
       this.renew(status === "dead" ? "The kernel has stopped." : "The kernel has restarted.");
     }, this);
     panel.disposed.connect(() => Signal.disconnectReceiver(this));
   }
 
-  /** Whether this kernel has heard from this tab, perhaps before a reload. It then listens even while it is busy. */
   get isAcquainted(): boolean {
-    return !!this.kernel && !!sessionStorage.getItem(this.memo);
+    return !!this.kernel && this.acquaintance.exists;
   }
 
   /** Tell the kernel about the notebook, in line with the cells that have been sent so far. */
   greet({ again = false } = {}): void {
     if (!this.kernel || (this.greeting && !again)) return;
     const sent = Promise.all(inBatches(this.isHeard ? [] : this.seenAtOpening).map((batch) => this.introduce(batch)));
-    const mine = (this.greeting = sent.then(() => {
-      this.isHeard = true;
-      sessionStorage.setItem(this.memo, "yes");
-    }));
+    const mine = (this.greeting = sent.then(() => void (this.isHeard = true)));
     mine.catch(() => this.greeting === mine && (this.greeting = null));
+  }
+
+  /** Of several tabs that show the notebook, this is the one whose cells the agent is to read and change. */
+  claim(): void {
+    const say = () => this.isAcquainted && this.send({ action: "claim", page: this.page });
+    if (this.isAcquainted) say();
+    else this.greeting?.then(say, () => {});
   }
 
   private get kernel(): Kernel.IKernelConnection | null {
     return this.panel.sessionContext.session?.kernel ?? null;
   }
 
-  private get memo(): string {
-    return `diploid-kernel:${this.kernel?.id}`;
-  }
-
-  private seen(): Seen[] {
-    const code = cells.cellsOf(this.panel).filter((cell) => cell.type === "code");
-    return code.map((cell) => {
-      const source = cell.sharedModel.getSource();
-      const bundles = source.includes("%agent") ? cells.outputsOf(cell).map((output) => output.data) : [];
-      return {
-        id: cell.id,
-        source,
-        recordings: bundles.flatMap((data) => (data as Record<string, unknown>)?.[RECORDING] ?? []),
-      };
-    });
-  }
-
   private async introduce(seen: Seen[]): Promise<void> {
     const { context } = this.panel;
     const diploid = { root: PageConfig.getOption("serverRoot"), path: context.localPath, cells: seen };
     const request = { code: GREETING, silent: true, stop_on_error: false };
-    const { content } = await this.kernel!.requestExecute(request, true, { diploid } as never).done;
-    if (content.status === "ok") return;
+    const reply = await this.kernel!.requestExecute(request, true, { diploid } as never).done;
+    const { content } = reply;
+    if (content.status === "ok") return this.acquaintance.make(reply);
     if (content.status !== "error") return this.introduce(seen); // it was behind a cell that failed
     const { ename, evalue } = content;
     throw new Error(
@@ -120,6 +104,7 @@ export class Connection {
   private async call(message: { call: string; action: string }): Promise<void> {
     await this.panel.context.ready;
     if (!this.isAcquainted) await this.becomeAcquainted();
+    if (["send", "resend", "answer"].includes(message.action)) this.claim();
     const ids = cells.cellsOf(this.panel).map(({ id }) => id);
     this.send({
       ...message,
@@ -153,12 +138,17 @@ export class Connection {
       .dispose();
   }
 
-  private receive({ header, content }: KernelMessage.IMessage): void {
-    if ((header.msg_type as string) !== "diploid") return;
-    const message = content as unknown as Incoming | Request | { asking: boolean };
+  private receive(received: KernelMessage.IMessage): void {
+    if (this.acquaintance.isEndedBy(received)) return this.renew("The kernel has restarted.");
+    if ((received.header.msg_type as string) !== "diploid") return;
+    const message = received.content as unknown as Incoming | Request | { asking: boolean };
     if ("asking" in message) return this.asking.emit(message.asking);
     if (!("request" in message)) return this.link.receive(message);
-    if (message.page && message.page !== this.page) return;
+    if ([this.page, ""].includes(message.page || message.preferred)) this.serve(message);
+    else if (!message.page) setTimeout(() => this.kernel && this.serve(message), HEAD_START); // it may be closed
+  }
+
+  private serve(message: Request): void {
     const act = { hello: () => ({}), cells: cells.read, insert: cells.insert, edit: cells.edit }[message.action];
     try {
       this.send({ request: message.request, page: this.page, ...act(this.panel, message.arguments) });
@@ -169,7 +159,9 @@ export class Connection {
 
   private renew(reason: string): void {
     [this.greeting, this.isHeard] = [null, false];
+    this.acquaintance.end();
     this.link.abandon(reason);
+    this.asking.emit(false);
     this.renewed.emit();
   }
 
@@ -178,21 +170,4 @@ export class Connection {
     const below = content.activeCell ? [content.activeCell.model.id] : [];
     content.activeCellIndex = cells.insert(this.panel, { cell: { cell_type: "code", source }, below }).position - 1;
   }
-}
-
-function size(value: object): number {
-  return new Blob([JSON.stringify(value)]).size;
-}
-
-/** At least one. A cell that fits in none is left to the file. */
-function inBatches(seen: Seen[]): Seen[][] {
-  const batches: Seen[][] = [[]];
-  let total = 0;
-  for (const cell of seen) {
-    const bytes = size(cell);
-    if (bytes > LARGEST) continue;
-    if ((total += bytes) > LARGEST) [total] = [bytes, batches.push([])];
-    batches.at(-1)!.push(cell);
-  }
-  return batches;
 }

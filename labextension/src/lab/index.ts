@@ -18,7 +18,7 @@ function activate(
   restorer: ILayoutRestorer | null,
 ): void {
   const connections = new WeakMap<object, Connection>();
-  const sidebar = new Sidebar();
+  const sidebar = new Sidebar((panel) => app.shell.activateById(panel.id));
   const follow = (panel: NotebookPanel | null) => sidebar.follow((panel && connections.get(panel)) ?? null);
   const open = () => app.shell.activateById(sidebar.id);
   app.shell.add(sidebar, "right", { rank: 50 });
@@ -27,8 +27,11 @@ function activate(
     label: "Open the Agent Panel",
     caption: "Talk to an agent about this notebook",
     icon: agentIcon,
-    describedBy: { args: { type: "object", properties: {} } },
-    execute: open,
+    describedBy: { args: { type: "object", properties: { toggle: { type: "boolean" } } } },
+    execute: ({ toggle }) => {
+      const notebook = toggle && sidebar.node.contains(document.activeElement) && notebooks.currentWidget;
+      app.shell.activateById((notebook || sidebar).id);
+    },
   });
   palette?.addItem({ command: OPEN, category: "Agent" });
 
@@ -44,6 +47,7 @@ function activate(
   async function recoverQuestions(connection: Connection): Promise<void> {
     await connection.panel.sessionContext.ready;
     if (!connection.isAcquainted || !(await connection.link.call("back", {}))) return;
+    sidebar.noteAsking(connection, true);
     await app.restored;
     if (notebooks.currentWidget === connection.panel) open();
   }
@@ -54,7 +58,8 @@ function activate(
       const connection = new Connection(panel);
       connections.set(panel, connection);
       panel.content.rendermime.addFactory(liveRenderer(connection));
-      connection.asking.connect((_, isAsking) => (sidebar.isAsking = isAsking));
+      connection.asking.connect((_, isAsking) => sidebar.noteAsking(connection, isAsking));
+      panel.disposed.connect(() => sidebar.noteAsking(connection, false));
       void panel.context.ready.then(() => decorate(panel, (topic) => ask(panel, topic)));
       recoverQuestions(connection).catch(console.warn);
     },
@@ -66,6 +71,7 @@ function activate(
     const source = cell.model.sharedModel.getSource();
     const connection = notebook.parent && connections.get(notebook.parent);
     if (LOADS_US.test(source) || source.includes("%agent")) connection?.greet({ again: LOADS_US.test(source) });
+    connection?.claim();
   });
 }
 

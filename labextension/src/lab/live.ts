@@ -23,7 +23,14 @@ class LiveOutput extends Widget implements IRenderMime.IRenderer {
     const show = () => (data.panel ? this.showPanel() : this.showReport(data));
     // Opening a saved notebook must load nothing into its kernel.
     if (data.blocks || this.connection.isAcquainted) await show();
-    else fill(this.node, button(data.panel ? "Open the chat panel" : `Show ${data.refresh}`, show));
+    else {
+      const offer = button(data.panel ? "Open the chat panel" : `Show ${data.refresh}`, show);
+      fill(this.node, offer);
+      // After a reload, outputs are rendered before the kernel is in reach.
+      void this.connection.panel.sessionContext.ready.then(() => {
+        if (offer.parentNode && !this.isDisposed && this.connection.isAcquainted) return show();
+      });
+    }
   }
 
   dispose(): void {

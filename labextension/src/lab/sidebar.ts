@@ -2,7 +2,7 @@
 
 import { LabIcon } from "@jupyterlab/ui-components";
 import { Widget } from "@lumino/widgets";
-import { fill, h } from "../dom";
+import { button, fill, h } from "../dom";
 import type { Connection } from "./connection";
 import type { NotebookChat } from "./mount";
 
@@ -16,9 +16,13 @@ export const agentIcon = new LabIcon({
 export class Sidebar extends Widget {
   private chats = new WeakMap<Connection, NotebookChat>();
   private connection: Connection | null = null;
+  private asking = new Set<Connection>();
+  private elsewhere = h("div", "dk-root dk-elsewhere");
+  private body = h("div", "dk-sidebar-body");
 
-  constructor() {
+  constructor(private goTo: (notebook: Widget) => void) {
     super();
+    this.node.append(this.elsewhere, this.body);
     this.id = "diploid-panel";
     this.addClass("dk-sidebar");
     this.title.icon = agentIcon;
@@ -27,19 +31,20 @@ export class Sidebar extends Widget {
 
   follow(connection: Connection | null): void {
     this.connection = connection;
+    this.showAsking();
     if (this.isVisible) void this.chat();
   }
 
-  /** Mark the tab while a question waits out of sight. */
-  set isAsking(isAsking: boolean) {
-    this.title.className = isAsking ? "dk-asking" : "";
+  noteAsking(connection: Connection, isAsking: boolean): void {
+    this.asking[isAsking ? "add" : "delete"](connection);
+    this.showAsking();
   }
 
   async chat(): Promise<NotebookChat | null> {
     const { NotebookChat } = await import("./mount");
     const connection = this.connection;
     if (!connection) {
-      fill(this.node, h("div", "dk-root dk-empty", "Open a notebook to talk to an agent about it."));
+      fill(this.body, h("div", "dk-root dk-empty", "Open a notebook to talk to an agent about it."));
       return null;
     }
     let chat = this.chats.get(connection);
@@ -48,7 +53,7 @@ export class Sidebar extends Widget {
       connection.panel.disposed.connect(() => made.dispose());
       this.chats.set(connection, made);
     }
-    if (chat.node.parentNode !== this.node) fill(this.node, chat.node);
+    if (chat.node.parentNode !== this.body) fill(this.body, chat.node);
     chat.wake();
     return chat;
   }
@@ -59,5 +64,15 @@ export class Sidebar extends Widget {
 
   protected onActivateRequest(): void {
     void this.chat().then((chat) => chat?.composer.focus());
+  }
+
+  /** A question may wait out of sight: behind the closed sidebar, or in another notebook. */
+  private showAsking(): void {
+    this.title.className = this.asking.size ? "dk-asking" : "";
+    const others = [...this.asking].filter((each) => each !== this.connection).map(({ panel }) => panel);
+    fill(
+      this.elsewhere,
+      ...others.map((panel) => button(`${panel.title.label} waits for your answer`, () => this.goTo(panel))),
+    );
   }
 }

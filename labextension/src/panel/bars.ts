@@ -11,12 +11,8 @@ export function approvalBar(question: Question, others: number, answer: (decisio
   const shown = detail.startsWith("--- ") ? diffView(detail) : h("pre", "", detail);
   if (tool.endsWith("run_python") || tool === "replay") shown.innerHTML = highlight(detail, "python");
   shown.tabIndex = 0;
-  // The second click of a double one would land on the next question, unread.
-  const choice = (label: string, decision: Decision, className = "") => {
-    const element = button(label, () => {}, className);
-    element.onclick = ({ detail: clicks }) => void (clicks < 2 && answer(decision));
-    return element;
-  };
+  const choice = (label: string, decision: Decision, className = "") =>
+    button(label, () => answer(decision), className);
   const buttons = h(
     "div",
     "dk-row",

@@ -51,6 +51,9 @@ export class Composer {
 
     this.storageKey = `diploid-draft:${host.key}`;
     this.box.value = storage((store) => store.getItem(this.storageKey)) ?? "";
+    const attached = storage((store) => store.getItem(`${this.storageKey}:attached`));
+    if (attached) [this.quote, this.images] = JSON.parse(attached) as [string, Picture[]];
+    this.showAttachments();
     this.box.addEventListener("input", () => this.changed());
     this.box.onkeydown = (event) => this.onKey(event);
     this.box.onpaste = (event) => {
@@ -99,7 +102,9 @@ export class Composer {
   private onKey(event: KeyboardEvent): void {
     if (event.isComposing) return;
     if (!this.completer.takes(event)) {
-      if (event.key === "Enter" && !event.shiftKey) void this.send();
+      // In a cell, JupyterLab would swallow the new line.
+      if (event.key === "Enter" && event.shiftKey) document.execCommand("insertText", false, "\n");
+      else if (event.key === "Enter") void this.send();
       else if (event.key === "Escape" && !this.stop.hidden) this.actions.stop();
       else return;
     }
@@ -134,6 +139,11 @@ export class Composer {
   }
 
   private showAttachments(): void {
+    storage((store) => {
+      const key = `${this.storageKey}:attached`;
+      store.setItem(key, JSON.stringify([this.quote, []])); // which stays if the images do not fit
+      store.setItem(key, JSON.stringify([this.quote, this.images]));
+    });
     const chip = (content: HTMLElement, label: string, remove: () => unknown) =>
       h(
         "div",

@@ -116,7 +116,7 @@ export class Panel {
     this.log.apply(update);
     this.show(update.state ?? {});
     const ended = [...(update.changes ?? []), ...(update.turns ?? [])].findLast(({ facts }) => facts.over);
-    if (ended) this.announcer.textContent = `The reply is complete (${ended.number}).`;
+    if (ended) this.announcer.textContent = `The reply has ended: ${ended.facts.error || ended.facts.footer}`;
   };
 
   private show(state: Partial<State>): void {
@@ -195,7 +195,7 @@ export class Panel {
   }
 
   private remark(problem: Problem | null): void {
-    const close = iconButton("close", "Dismiss", () => this.remark(null));
+    const close = iconButton("close", "Dismiss", () => (this.remark(null), this.composer.focus()));
     fill(this.slots.remark, ...(problem ? [this.offer(problem), close] : []));
   }
 

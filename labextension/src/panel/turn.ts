@@ -45,16 +45,29 @@ export class TurnView {
     const keep = () => this.actions.keep(this.turn.number);
     const text = () => this.parts.flatMap((part) => (part.node === part.markdown?.node ? part.markdown.source : []));
     if (!over) return;
+    const hadFocus = this.footer.contains(document.activeElement);
+    const quote = iconButton(
+      "quote",
+      "Quote the reply",
+      () => this.quote(this.reply, text().join("\n\n")),
+      "dk-subtle",
+    );
     fill(
       this.footer,
       error && h("p", "dk-error", error),
-      h("span", "dk-quiet dk-facts", footer.replace(/ (?=\d)/g, "\u00a0")),
+      h(
+        "div",
+        "dk-row",
+        h("span", "dk-quiet dk-facts", footer.replace(/ (?=\d)/g, "\u00a0")),
+        isOutside && !ranCode && iconButton("insert", "Keep in notebook", keep, "dk-subtle"),
+        quote,
+      ),
       isOutside && ranCode && h("span", "dk-outside", "Ran code · not in the notebook"),
-      isOutside && button("Keep in notebook", keep, ranCode ? "" : "dk-subtle"),
+      isOutside && ranCode && button("Keep in notebook", keep),
       canKeep && !isOutside && h("span", "dk-quiet", "In the notebook"),
       unfinished && button("Continue", () => this.actions.goOn(), "dk-continue"),
-      iconButton("quote", "Quote the reply", () => this.quote(this.reply, text().join("\n\n")), "dk-subtle"),
     );
+    if (hadFocus) quote.focus();
   }
 
   private prompt(): HTMLElement {
