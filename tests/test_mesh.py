@@ -9,13 +9,12 @@ from support.peers import KEY, OTHER_KEY, asking, mesh_post, post, public, start
 from support.scripted import call, do, events, eventually, identity, journals, python, replies, write_file
 
 from diploid_kernel import DiploidError
-from diploid_kernel.bridges import signing
 from diploid_kernel.bridges.hub import Hub
-from diploid_kernel.bridges.mesh import inbox
 from diploid_kernel.bridges.mesh import webhook as webhooks
-from diploid_kernel.bridges.mesh.calling import check_private
 from diploid_kernel.bridges.mesh.envelope import Envelope, signed_request
 from diploid_kernel.bridges.mesh.registry import Registry
+from diploid_kernel.bridges.peers import inbox, signing
+from diploid_kernel.bridges.peers.calling import check_private
 
 
 @pytest.fixture

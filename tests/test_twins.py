@@ -13,7 +13,7 @@ from support.peers import KEY, OTHER_KEY, OUTBOX, asking, double, ours, post, pu
 from support.scripted import call, do, events, eventually, replies, write_file, write_settings
 
 from diploid_kernel import DiploidError
-from diploid_kernel.bridges import signing
+from diploid_kernel.bridges.peers import signing
 from diploid_kernel.bridges.twins import lines
 from diploid_kernel.bridges.twins.board import Board
 

@@ -39,7 +39,7 @@ class EngineProcess:
         self.log: deque[str] = deque(maxlen=12)
         self.exited: asyncio.Future[str] = self._loop.create_future()
 
-        owner = os.urandom(12).hex()
+        owner = self._owner = os.urandom(12).hex()
         pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
         guard = [sys.executable, "-P", watchdog.__file__, owner]
         self._watchdog = subprocess.Popen(guard, 0, None, pipe, nowhere, nowhere, **_DETACHED)
@@ -130,6 +130,8 @@ class EngineProcess:
         # The pid, not the end of output: a grandchild can hold the pipes open.
         status = self._child.wait()
         self._outbox.put(None)
+        watchdog.sweep(self._owner, self._child.pid)  # here, since the watchdog would first have to import psutil
+        self._watchdog.kill()
         self._lifeline.close()
         self._watchdog.wait()
         for reader in self._readers:

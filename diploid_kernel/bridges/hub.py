@@ -71,7 +71,7 @@ class Hub:
         chat = self._chats[key] = self._chats.pop(key) if key in self._chats else self._open(*key, folder)
         if folder and folder != chat.folder:
             raise UsageError(f"The chat {name} works in {chat.folder}. For another folder, use another chat.")
-        self._close_idle(but=chat)
+        self._close_idle(keep=MOST_OPEN, but=chat)
         return chat
 
     async def respond(self, chat: Chat, request: Request, view: View) -> Turn | Report:
@@ -139,6 +139,8 @@ class Hub:
             if bridge.tools in self._tools:
                 self.offer(bridge.tools, is_on=False)
             await bridge.stop()
+            self._close_idle(keep=0)  # so that another process can take them over
+            await asyncio.gather(*self._closing.values())
             self.main.boards.changed()
 
     async def drain(self, seconds: float) -> None:
@@ -175,12 +177,12 @@ class Hub:
             chat.toolbox.offer(tool, is_on=True)
         return chat
 
-    def _close_idle(self, but: Chat) -> None:
+    def _close_idle(self, keep: int, but: Chat | None = None) -> None:
         def is_idle(chat: Chat) -> bool:
             return chat is not but and chat not in self._under_way and not _is_working(chat) and not chat.work.live
 
-        idle = [key for key, chat in self._chats.items() if is_idle(chat)] if len(self._chats) > MOST_OPEN else []
-        for key in idle[: len(self._chats) - MOST_OPEN]:
+        idle = [key for key, chat in self._chats.items() if is_idle(chat)] if len(self._chats) > keep else []
+        for key in idle[: len(self._chats) - keep]:
             self._closing[key] = asyncio.ensure_future(self._close(key, self._chats.pop(key)))
 
     async def _close(self, key: _Key, chat: Chat) -> None:

@@ -167,16 +167,20 @@ class Chat:
             raise target.refusal
         self.plugins.refresh()
         self.work.courier.unattended = self.work.courier.unattended + 1 if request.work else 0
-        self.running, self.last_request = EngineTurn(self, request, target, audience), request
-        try:
-            turn = await self.running.run()
-        finally:
-            self.plugins.end_turn(self.running.turn)
-            self.running, self.last_active = None, time.time()
-            self._sync_soon()
+        self.last_request = request
+        turn = await self.run(EngineTurn(self, request, target, audience))
         self.compaction.prepare(target, self.budget(target.engine))
         await note_turn(self, turn)
         return turn
+
+    async def run(self, running: RunningTurn) -> Turn:
+        self.running = running
+        try:
+            return await running.run()
+        finally:
+            self.plugins.end_turn(running.turn)
+            self.running, self.last_active = None, time.time()
+            self._sync_soon()
 
     def variant(self, request: Request) -> str:
         """What else, beside its text and options, a recording of the request holds for."""

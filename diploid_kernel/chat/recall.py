@@ -41,7 +41,8 @@ def recall(memory: "Memory", message: str, promoted_cap: int, recall_cap: int, *
     """It may wait for a disk or a server. For a `small` model, `recall_cap` covers the promoted facts too."""
     found = Recalled()
     try:
-        _add_promoted(found, memory, message, promoted_cap, small)
+        if promoted_cap:
+            _add_promoted(found, memory, message, promoted_cap, small)
         room = recall_cap - small * sum(map(len, found.promoted.values()))
         if room > 0:
             _add_relevant(found, memory, message, room, small)

@@ -6,7 +6,6 @@ It has no language model, so it stores texts as they are: enough to test the con
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import time
 from collections.abc import Iterator
@@ -17,10 +16,10 @@ from tempfile import TemporaryDirectory
 import httpx
 from huggingface_hub import hf_hub_download
 from support.environments import ROOT, environment
+from support.loopback import LOOPBACK, bare_environment, free_port
 
 VERSION = "1.2.0"
 MODEL = "Xenova/all-MiniLM-L6-v2"
-LOOPBACK = "127.0.0.1"
 NOBODY = 65534
 START_SECONDS = 400
 
@@ -29,7 +28,7 @@ class Server:
     def __init__(self, programs: Path, home: Path, database: str) -> None:
         files = ("onnx/model.onnx", "config.json", "tokenizer_config.json", "tokenizer.json")
         graph, *_, tokenizer = (Path(hf_hub_download(MODEL, file)) for file in files)
-        self.key, port = secrets.token_hex(16), _free_port()
+        self.key, port = secrets.token_hex(16), free_port()
         self.url = f"http://{LOOPBACK}:{port}"
         settings = {
             "HOST": LOOPBACK,
@@ -50,7 +49,7 @@ class Server:
         }
         switches = ("HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "ORT_DISABLE_TELEMETRY", "DO_NOT_TRACK")
         self._environment = {
-            **_bare(home),
+            **bare_environment(home),
             **{f"HINDSIGHT_API_{name}": str(value) for name, value in settings.items()},
             **dict.fromkeys((*switches, "OMP_NUM_THREADS"), "1"),
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -103,25 +102,18 @@ def running() -> Iterator[Server]:
 def _postgres(program: Path) -> Iterator[str]:
     """PostgreSQL refuses to run as root, which everyone is in a container."""
     with TemporaryDirectory() as home:
-        pg0, port, password = shutil.copy(program, home), _free_port(), secrets.token_hex(16)
+        pg0, port, password = shutil.copy(program, home), free_port(), secrets.token_hex(16)
         user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
         if user:
             os.chown(home, NOBODY, NOBODY)
 
         def run(*arguments: str) -> None:
-            subprocess.run([pg0, *arguments], cwd=home, env=_bare(home), check=True, stdout=subprocess.DEVNULL, **user)
+            subprocess.run(
+                [pg0, *arguments], cwd=home, env=bare_environment(home), check=True, stdout=subprocess.DEVNULL, **user
+            )
 
         run("start", "--port", str(port), "--password", password, "--config", f"listen_addresses={LOOPBACK}")
         try:
             yield f"postgresql://postgres:{password}@{LOOPBACK}:{port}/postgres"
         finally:
             run("stop")
-
-
-def _bare(home: Path | str) -> dict[str, str]:
-    return {"PATH": os.defpath, "HOME": str(home), "TMPDIR": str(home)}
-
-
-def _free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return listener.getsockname()[1]

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import asyncssh
 import psutil
 import pytest
-from hindsight_server import LOOPBACK, _bare, _free_port
 from support.environments import ROOT, uv
+from support.loopback import LOOPBACK, bare_environment, free_port
 from support.scripted import eventually
 
 VERSION = "1.20.0"
@@ -22,15 +22,15 @@ START_SECONDS = 300
 
 class Server:
     def __init__(self, python: Path, home: Path, stack: ExitStack) -> None:
-        self.port, self.password, self._home, self._stack = _free_port(), secrets.token_hex(16), home, stack
-        self._redis_port, self._processes = _free_port(), {}
+        self.port, self.password, self._home, self._stack = free_port(), secrets.token_hex(16), home, stack
+        self._redis_port, self._processes = free_port(), {}
         key = asyncssh.generate_private_key("ssh-ed25519")
         key.write_private_key(home / "host_key")
         self.fingerprint = key.get_fingerprint()
         redis = f"redis://:{self.password}@{LOOPBACK}:{self._redis_port}/0"
         self._manage = [python, shutil.copy(Path(__file__).with_name("moo_manage.py"), home)]
         self._environment = {
-            **_bare(home),
+            **bare_environment(home),
             **dict.fromkeys(("CELERY_BROKER_URL", "CELERY_RESULT_BACKEND"), redis),
             "DJANGO_SETTINGS_MODULE": "moo_manage",
             "MOO_PASSWORD": self.password,

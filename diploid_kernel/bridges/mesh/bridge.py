@@ -9,13 +9,13 @@ from ...errors import UsageError
 from ...rpc import Json
 from ...settings import values
 from ...tools.tool import Tool
-from .. import signing
+from ..peers import signing
+from ..peers.calling import address, check_private
+from ..peers.ledger import Message
+from ..peers.peering import PEER_OPTIONS, Command, PeerBridge
 from ..web import LISTENER_OPTIONS, Listener
-from .calling import address, check_private
 from .directory import Directory
 from .envelope import Envelope, failure_notice
-from .ledger import Message
-from .peering import PEER_OPTIONS, Command, PeerBridge
 from .tools import mesh_tools
 from .vault import Vault
 from .webhook import PATHS, Receiver, post

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from ...errors import DiploidError, SettingsError, UsageError
 from ...wording import count, one_line
-from .. import signing
-from .calling import check_private
+from ..peers import signing
+from ..peers.calling import check_private
 from .registry import Registry
 from .vault import Peer
 

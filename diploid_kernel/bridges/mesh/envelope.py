@@ -6,7 +6,7 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
-from .. import signing
+from ..peers import signing
 
 WINDOW = 300  # seconds by which a request's time may differ from ours
 TOKEN = re.compile(r"[A-Za-z0-9_.:-]{1,128}")

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from ...errors import BridgeError
 from ...rpc import Json
-from .. import signing
-from .calling import check_private, fetch, is_loopback, refusal
+from ..peers import signing
+from ..peers.calling import check_private, fetch, is_loopback, refusal
 from .vault import Peer
 
 MOST_PEERS = 500

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 from ...chat.chat import Chat
 from ...tools.tool import Result, Tool
 from ...wording import one_line
-from .peering import UNTRUSTED, outcome
+from ..peers.peering import UNTRUSTED, outcome
 
 if TYPE_CHECKING:
     from .bridge import Mesh

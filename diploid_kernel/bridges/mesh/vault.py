@@ -10,9 +10,9 @@ import yaml
 from ...errors import BridgeError, SettingsError, UsageError, suggest
 from ...home import write_private
 from ...textfiles import listing, read_text
-from .. import signing
-from .calling import address
-from .peering import NAME
+from ..peers import signing
+from ..peers.calling import address
+from ..peers.peering import NAME
 
 _FILE = "identity.yaml"
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from ...errors import BridgeError, DiploidError, SettingsError
 from ...journal.file import parse
-from .. import signing
+from ..peers import signing
+from ..peers.calling import Unreachable, fetch, refusal
 from ..web import JsonHandler, status_of
-from .calling import Unreachable, fetch, refusal
 from .envelope import WINDOW, Envelope, signed_part, signed_request
 
 if TYPE_CHECKING:

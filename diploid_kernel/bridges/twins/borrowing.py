@@ -12,7 +12,7 @@ from ...errors import BridgeError, DiploidError
 from ...loop import within
 from ...rpc import Json
 from ...wording import clip, duration
-from ..mesh.calling import fetch
+from ..peers.calling import fetch
 from .peers import Peer
 from .transports import post
 

@@ -14,11 +14,11 @@ from ...rpc import Json
 from ...settings import values
 from ...tools.tool import Tool
 from ...wording import count, one_line
-from .. import signing
 from ..keys import shared_key
-from ..mesh.calling import check_private
-from ..mesh.ledger import Message
-from ..mesh.peering import PEER_OPTIONS, Command, PeerBridge
+from ..peers import signing
+from ..peers.calling import check_private
+from ..peers.ledger import Message
+from ..peers.peering import PEER_OPTIONS, Command, PeerBridge
 from ..web import LISTENER_OPTIONS, Listener
 from . import file, lines
 from .board import Board

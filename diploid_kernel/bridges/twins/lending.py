@@ -49,12 +49,7 @@ async def lend(twins: "Twins", peer: str, name: str, params: Json) -> Result:
         async with chat.its_turn(errand):
             chat.refresh_settings()
             chat.plugins.refresh()
-            chat.running = running = _ToolTurn(chat, errand, name, params)
-            try:
-                await running.run()
-            finally:
-                chat.plugins.end_turn(running.turn)
-                chat.running = None
+            await chat.run(running := _ToolTurn(chat, errand, name, params))
         return running.result
 
     return await twins.hub.carry_out(chat, Remote(twins.hub, twins.sender(peer)), work)

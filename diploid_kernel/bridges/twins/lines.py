@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ...rpc import Json
-from .. import signing
+from ..peers import signing
 
 SEPARATORS = {"0.2": (",", ":"), "0.1": (", ", ": ")}  # by the version of the signature
 SIGNS = ("content", "envelope", "nothing")  # what a peer's signature has to cover

@@ -8,9 +8,9 @@ from typing import Any
 from ...errors import SettingsError
 from ...rpc import Json
 from ...settings import values
-from .. import signing
-from ..mesh.calling import address
-from ..mesh.peering import peer_name
+from ..peers import signing
+from ..peers.calling import address
+from ..peers.peering import peer_name
 from .lines import SIGNS
 
 _OPTIONS = {"key": signing.public_key, "key_file": values.text, "url": address, "signs": values.one_of(SIGNS)}

@@ -10,7 +10,7 @@ from ...errors import DiploidError, Unavailable
 from ...home import open_private
 from ...rpc import Json
 from ...wording import clip, one_line
-from ..mesh.ledger import Message
+from ..peers.ledger import Message
 from . import lines
 from .lending import lend
 from .peers import Peer

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ...chat.chat import Chat
 from ...tools.tool import Result, Tool
 from ...wording import one_line
-from ..mesh.peering import UNTRUSTED, outcome
+from ..peers.peering import UNTRUSTED, outcome
 from .borrowing import borrow, describe_peers
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ...errors import BridgeError, DiploidError, Unavailable, UsageError
 from ...loop import aside
 from ...rpc import Json
-from ..mesh.calling import fetch, refusal
+from ..peers.calling import fetch, refusal
 from ..web import JsonHandler, Rejection
 from . import file
 from .lines import LONGEST_LINE

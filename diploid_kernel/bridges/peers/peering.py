@@ -17,8 +17,8 @@ from ...settings import values
 from ...tools.tool import Result
 from ...views.escape import printable
 from ...wording import clip, count
-from .. import signing
 from ..bridge import Bridge
+from . import signing
 from .inbox import PRIVATE_BLOCKS, Inbox
 from .ledger import Ledger, Message
 

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey as PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
-from ..errors import SettingsError
-from ..home import write_private
+from ...errors import SettingsError
+from ...home import write_private
 
 __all__ = ["PrivateKey", "PublicKey"]
 
