@@ -2,18 +2,24 @@ import os
 
 import pytest
 from support.kernel import Kernel
-from support.scripted import Scripted
+from support.scripted import Scripted, write_file
 
 from diploid_kernel import Agent
 
 
+def pytest_addoption(parser):
+    parser.addoption("--nest-asyncio", action="store_true", help="every kernel applies it, as many users do")
+
+
 @pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch):
+def workplace(tmp_path, monkeypatch, request):
     """Each test has its own state and project folder, and none of the developer's settings."""
     for name in [name for name in os.environ if name.startswith("DIPLOID_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("DIPLOID_HOME", str(tmp_path / "state"))
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / ".ipython"))  # where a Lab with this home looks too
+    if request.config.getoption("--nest-asyncio"):
+        write_file(tmp_path / ".ipython/profile_default/startup/nest.py", "__import__('nest_asyncio').apply()")
     folder = tmp_path / "my project"
     folder.mkdir()
     monkeypatch.chdir(folder)

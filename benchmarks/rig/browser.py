@@ -13,9 +13,10 @@ from typing import Any
 import httpx
 import websocket
 from support.lab import CHROMIUM
+from support.loopback import LOOPBACK, free_port
 from support.scripted import eventually
 
-from .server import LOOPBACK, free_port, serving
+from .server import serving
 
 _PATIENCE = 120  # seconds
 _FLAGS = [

@@ -13,8 +13,9 @@ import httpx
 import websocket
 from jupyter_client.session import Session
 from jupyter_server.services.kernels.connection.base import deserialize_msg_from_ws_v1, serialize_msg_to_ws_v1
+from support.loopback import LOOPBACK, free_port
 
-from .server import LOOPBACK, free_port, serving
+from .server import serving
 
 
 @dataclass

@@ -13,12 +13,13 @@ from pathlib import Path
 import httpx
 import psutil
 from support.lab import write_notebook
+from support.loopback import LOOPBACK, free_port
 
 from .browser import Page, browser
 from .cues import AGENT, Cue, agent_reading, mixed
 from .products import Product
 from .replies import PROMPT
-from .server import LOOPBACK, free_port, serving
+from .server import serving
 
 _WATCH = Path(__file__).with_name("watch.js").read_text()
 _KEY_GAP = 0.03  # seconds

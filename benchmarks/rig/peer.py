@@ -10,9 +10,10 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from support.environments import uv
+from support.loopback import LOOPBACK, free_port
 
 from .. import ROOT
-from .server import LOOPBACK, free_port, serving
+from .server import serving
 
 VERSION = "0.6.15"
 PERSONA = "You are a helpful analyst.\n"

@@ -1,6 +1,5 @@
 """Runs a server on loopback, with a fresh home and none of our environment."""
 
-import os
 import socket
 import subprocess
 import time
@@ -8,20 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-LOOPBACK = "127.0.0.1"
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return listener.getsockname()[1]
+from support.loopback import LOOPBACK, bare_environment
 
 
 @contextmanager
 def serving(command: list[str], port: int, home: Path) -> Iterator[None]:
-    environment = {"PATH": os.defpath, "HOME": str(home), "TMPDIR": str(home)}
     log = home / "server.log"
     with log.open("wb") as output:
-        server = subprocess.Popen(command, cwd=home, env=environment, stdout=output, stderr=output)
+        server = subprocess.Popen(command, cwd=home, env=bare_environment(home), stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + 60
         while not _is_listening(port):

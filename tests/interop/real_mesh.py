@@ -13,8 +13,10 @@ from support.environments import ROOT, uv
 
 sys.path.append(str(ROOT))  # the benchmarks run diploid-agent too
 
+from support.loopback import LOOPBACK, free_port
+
 from benchmarks.rig.peer import install
-from benchmarks.rig.server import LOOPBACK, free_port, serving
+from benchmarks.rig.server import serving
 
 REQUIREMENTS = ("diploid-mesh==0.1.3", "mesh-peer-registry==0.1.10")
 

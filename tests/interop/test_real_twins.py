@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from real_mesh import LOOPBACK, free_port, serving
+from real_mesh import serving
 from support.environments import ROOT, environment
+from support.loopback import LOOPBACK, free_port
 from support.peers import double, ours, set_aside, start
 from support.scripted import call, do, eventually
 
