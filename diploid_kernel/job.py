@@ -27,17 +27,23 @@ class Job(Generic[T]):
         self._user_interrupted = False
 
     def run(self) -> None:
-        if not self.outcome.set_running_or_notify_cancel():
-            return
         try:
-            self.outcome.set_result(self._work(self))
+            with interrupts_deferred():
+                if not self.outcome.set_running_or_notify_cancel():
+                    return
+            self._settle(self.outcome.set_result, self._work(self))
         except Exception as error:
-            self.outcome.set_exception(error)
+            self._settle(self.outcome.set_exception, error)
         except BaseException:
-            self.outcome.set_exception(concurrent.futures.CancelledError())
+            self._settle(self.outcome.set_exception, concurrent.futures.CancelledError())
             raise
         if self._user_interrupted:  # it has stopped the work; now it stops the turn
             signal.raise_signal(signal.SIGINT)
+
+    def _settle(self, how: Callable[[Any], None], value: object) -> None:
+        with interrupts_deferred():  # or the future could be left locked, or done with nobody told
+            if not self.outcome.done():
+                how(value)
 
     def interrupt(self, reason: str) -> None:
         """From any thread: raise KeyboardInterrupt in the work, and in nothing that comes after it."""

@@ -33,7 +33,7 @@ _TOKENS = {
     **dict.fromkeys(("github_pat_", "glpat-", "xoxb-", "xoxp-", "xapp-", "sk_live_"), r"[\w-]{20,}"),
     **dict.fromkeys(("AKIA", "ASIA"), r"[A-Z\d]{16}\b"),
     "AIza": r"[\w-]{35,}",
-    "eyJ": r"(?<!-eyJ)[\w-]{10,}+\.[\w-]{10,}+\.[\w-]{10,}",
+    "eyJ": r"(?:(?![-_]eyJ)[\w-]){10,}+\.[\w-]{10,}+\.[\w-]{10,}",
     "PRIVATE KEY-----": r"[\w+/=\\\r\n]{40,}",
 }
 _MID_WORD = "\0"  # stands for the letter that ended the text already released

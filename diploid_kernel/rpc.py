@@ -17,6 +17,8 @@ INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 CANCELLED = -32800
 
+DEEPEST = 100  # levels in a message; masking and showing one take a call for each
+
 _WITHDRAWALS = ("$/cancel_request", "notifications/cancelled")
 
 
@@ -39,12 +41,29 @@ def decode(line: bytes) -> Json | None:
         message = json.loads(line.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None
-    is_message = (
-        isinstance(message, dict)
-        and isinstance(message.get("id"), str | int | float | None)
-        and (isinstance(message.get("method"), str) or "result" in message or "error" in message)
-    )
+    if not isinstance(message, dict) or (line.count(b"{") + line.count(b"[") > DEEPEST and _is_too_deep(message)):
+        return None
+    if not isinstance(message.get("method"), str):  # some libraries write null for each field that a response lacks
+        message.pop("method", None)
+    is_message = isinstance(message.get("id"), str | int | float | None) and message.keys() & {
+        "method",
+        "result",
+        "error",
+    }
     return message if is_message else None
+
+
+def _is_too_deep(message: Json) -> bool:
+    level: list[Any] = [message]
+    for _ in range(DEEPEST):
+        inside = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
+        level = [item for item in inside if isinstance(item, dict | list)]
+    return bool(level)
+
+
+def is_amount(value: Any) -> bool:
+    """A count, a time or a cost. JSON readers also take NaN, and integers that no float can hold."""
+    return type(value) in (int, float) and 0 <= value < 1e15
 
 
 class Peer:

@@ -1,11 +1,32 @@
 """Text files that people write and we only read, as any editor or system may have saved them."""
 
+import errno
 import json
 import os
+from codecs import BOM_UTF8
+from pathlib import Path
 
-from .errors import SettingsError
+from .errors import SettingsError, UsageError
 
 SIZE_LIMIT = 2 * 2**20
+
+
+def typed_path(folder: Path, name: str) -> Path:
+    """A path as someone has typed it. `~$draft.md` is a file's name, since no such user has a home."""
+    try:
+        path = folder / os.path.expanduser(name)
+        path.lstat()
+    except (OSError, ValueError) as error:
+        if not isinstance(error, OSError) or error.errno == errno.ENAMETOOLONG:
+            raise UsageError(f"{name[:60]!r} is too long for a path, or has a character that none can have.") from None
+    return path
+
+
+def as_utf8(content: bytes) -> bytes:
+    """Lines of JSON without a BOM, also from the UTF-16 that PowerShell writes. Damage stays within its line."""
+    if (encoding := json.detect_encoding(content)).startswith("utf-8"):
+        return content.removeprefix(BOM_UTF8)
+    return content.decode(encoding, "replace").encode()
 
 
 def listing(folder: str | os.PathLike[str]) -> dict[str, str]:

@@ -148,6 +148,7 @@ def test_the_kernel_is_killed_mid_reply(new_kernel, scripted):
     prompt = do(("spawn",), tool(title="train.py", status="in_progress"), ("ignore_cancel",))
     run = kernel.start(f"%agent {prompt}")
     run.until(lambda: "train" in run.markdown)
+    eventually(lambda: events("tool"))
     os.kill(kernel.manager.provisioner.pid, signal.SIGKILL)
 
     pids = [int(pid) for pid in re.findall(r"\d+", events("text")[-1]["text"])]

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 from support.scripted import do, events, shell_call, write_settings
@@ -43,7 +44,11 @@ def test_a_file_as_windows_saves_it(workplace):
         ("turn_timeout: soon", "number of seconds"),
         ("model: [a", "line 1 is not valid YAML"),
         ("just words", "name: value"),
-        ("model: é".encode("utf-16"), "not UTF-8"),
+        ("model: é".encode("latin-1"), "not UTF-8"),
+        ("turn_timeout: 5\nturn-timeout: 6", "sets turn_timeout twice"),
+        ("code_timeout: " + "9" * 400, "up to 100,000,000"),
+        ('record: "C:\\0.jsonl"', "line 1 .* Use single quotes"),
+        ("approve: [&a a, " + "".join(f"&{b} [{f'*{a},' * 20}], " for a, b in pairwise("abcdefghij")) + "]", "aliases"),
         ("a: " + "[" * 5000, "nested too deeply"),
         ("#" * 300_000, "too large"),
     ],

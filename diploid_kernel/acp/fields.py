@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..rpc import Json
+from ..rpc import Json, is_amount
 
 
 def mapping(value: Any) -> Json:
@@ -20,4 +20,4 @@ def string(value: Any) -> str:
 def numbers(source: Any, **names: str) -> Json:
     """The numeric fields of `source`, each under our name for it."""
     found = {ours: mapping(source).get(theirs) for ours, theirs in names.items()}
-    return {name: value for name, value in found.items() if isinstance(value, int | float)}
+    return {name: value for name, value in found.items() if is_amount(value)}

@@ -12,7 +12,7 @@ from .soul import Mappings, mappings, sections
 FILES = frozenset(("soul.md", "agents.md", "memory.md"))
 SHARED = "shared"  # the folder beside the personas that all of them read
 
-_LINK = re.compile(r"\[[^\]\n]*\]\(<?([^)>\n]+\.(?:md|txt))>?\)", re.I)
+_LINK = re.compile(r"\[[^\[\]\n]*\]\(<?([^)>\n]{1,1000}\.(?:md|txt))>?\)", re.I)
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def _with_context(soul: str, folder: Path) -> str:
         path = os.path.join(folder, unquote(link[1]))
         return read_text(path) if os.path.isfile(path) else link[0]
 
-    for section in reversed(sections(soul)):
-        if section.title == "context":
-            start, end = section.span
-            soul = soul[:start] + _LINK.sub(content, soul[start:end]) + soul[end:]
-    return soul
+    pieces, position = [], 0
+    for start, end in (section.span for section in sections(soul) if section.title == "context"):
+        pieces += [soul[position:start], _LINK.sub(content, soul[start:end])]
+        position = end
+    return "".join(pieces) + soul[position:]

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from ..errors import ChatBusy, JournalError
 from ..home import open_private, private_folder
 from ..rpc import Json
+from .shapes import is_sound
 
 FORMAT, VERSION = "diploid-journal", 1
 HEADER = {"format": FORMAT, "version": VERSION}
@@ -44,7 +45,8 @@ def read(path: Path, content: bytes | None = None) -> Iterator[Json | None]:
             f"{path} has journal version {header.get('version')}, and this diploid-kernel reads version "
             f"{VERSION}. The file is untouched: upgrade diploid-kernel, or use another chat."
         )
-    return (parse(line) for line in lines[1:] if line.strip())
+    events = (parse(line) for line in lines[1:] if line.strip())
+    return (event if event and is_sound(event) else None for event in events)
 
 
 class JournalFile:

@@ -73,7 +73,7 @@ class ChatState:
         for event in events:
             try:
                 self.apply(event or {})
-            except (KeyError, TypeError):
+            except (KeyError, TypeError, ValueError, AttributeError):
                 self.damaged_lines += 1
 
     def apply(self, event: Json) -> None:

@@ -36,11 +36,14 @@ _parser.add_argument("--model")
 
 FLAGS = tuple(_parser._option_string_actions)
 
+_LONGEST_LINE = 10_000
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 _QUOTED = re.compile(r"""^(--[\w-]+=)?(["'])(.*)\2$""")
 
 
 def parse_options(line: str) -> argparse.Namespace:
+    if len(line) > _LONGEST_LINE:
+        raise UsageError(f"The options of %%agent have over {_LONGEST_LINE:,} characters. Put the prompt below them.")
     words: list[str] = []
     for word in _WORD.findall(line):
         # A type such as `dict[str, int] | None` may have spaces.

@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import UsageError, suggest
+from ..textfiles import typed_path
 from .base import COMMAND, TOOL, Plugin
 from .hooks import Hooks
 
@@ -30,7 +31,7 @@ def installed() -> dict[str, str]:
 
 def name_of(source: str) -> str:
     place, inner = _split(source)
-    return inner or (Path(place).stem if place.endswith(".py") else place)
+    return inner or (Path(place).stem if place.lower().endswith(".py") else place)
 
 
 def is_plugin(thing: object) -> bool:
@@ -55,10 +56,10 @@ def found(source: str, namespace: Mapping[str, Any], folder: Path, *, afresh: bo
         yield _checked(defined, source)
         return
     place, inner = _split(address or installed().get(source, source))
-    is_file = place.endswith(".py")
+    is_file = place.lower().endswith(".py")
     package = f"diploid_plugin_{Path(place).stem}" if is_file else place.partition(".")[0]
     with _importing(package, afresh=afresh or is_file):
-        module = _run_file(package, folder / Path(place).expanduser()) if is_file else _import(place, namespace)
+        module = _run_file(package, typed_path(folder, place)) if is_file else _import(place, namespace)
         yield _checked(reduce(getattr, inner.split("."), module), source) if inner else _only_plugin(module, source)
 
 

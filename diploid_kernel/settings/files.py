@@ -1,7 +1,9 @@
 """Finds, reads and trusts diploid.yaml files."""
 
 import hashlib
+import json
 import os
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -36,7 +38,9 @@ class SettingsFile:
     @property
     def text(self) -> str:
         """With the line ends that YAML reads, so that no line can hide from whoever trusts it."""
-        return "\n".join(self.content.decode("utf-8-sig").splitlines())
+        text = self.content.decode(json.detect_encoding(self.content))
+        # A rule that is pasted from a web page with no-break spaces would never match.
+        return "\n".join(text.replace("\xa0", " ").splitlines())
 
     @property
     def values(self) -> dict[str, Any]:
@@ -72,8 +76,9 @@ def _places(folder: Path) -> list[str]:
 def _values(file: SettingsFile) -> dict[str, Any]:
     import yaml
 
-    # The base loader leaves every value as text, so that model 4.10 does not become 4.1.
-    class Loader(yaml.BaseLoader):
+    from ..plain_yaml import PlainLoader
+
+    class Loader(PlainLoader):
         def construct_scalar(self, node: Any) -> Any:
             if node.tag.startswith("!"):
                 raise SettingsError(
@@ -82,9 +87,8 @@ def _values(file: SettingsFile) -> dict[str, Any]:
             return super().construct_scalar(node)
 
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-            keys = [str(key.value).lower() for key, _ in node.value]
-            if len(set(keys)) < len(keys):
-                repeated = next(key for key in keys if keys.count(key) > 1)
+            keys = Counter(key.value.lower() for key, _ in node.value if isinstance(key.value, str))
+            if repeated := next((key for key, times in keys.items() if times > 1), None):
                 raise SettingsError(f"{file.path} sets {repeated} twice. Keep one, or merge them.")
             return super().construct_mapping(node, deep)
 
@@ -92,7 +96,7 @@ def _values(file: SettingsFile) -> dict[str, Any]:
         return parse(yaml.load(file.text, Loader) or {}, str(file.path))
     except yaml.MarkedYAMLError as error:
         where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        advice = " Indent and separate with plain spaces." * any(blank in file.text for blank in "\t\xa0")
+        advice = " Indent and separate with plain spaces." * ("\t" in file.text)
         raise SettingsError(f"{file.path}{where} is not valid YAML: {error.problem}.{advice}") from None
     except (yaml.YAMLError, UnicodeDecodeError):
         raise SettingsError(f"{file.path} is not UTF-8 text. Save it again as UTF-8.") from None

@@ -52,7 +52,7 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
 
 
 def _beside(settings_file: str, source: str) -> str:
-    is_file = ".py:" in f"{source}:"
+    is_file = ".py:" in f"{source.lower()}:"
     return os.path.join(os.path.dirname(settings_file), os.path.expanduser(source)) if is_file else source
 
 

@@ -5,7 +5,9 @@ import re
 from .rules import Action
 
 _PROGRAM = r"""["']?(?:[\w./-]*/)?(systemctl|reboot|shutdown|poweroff)(?![\w./-]|["']?\s*=)"""
-_WRAPPERS = r"(?:(?:sudo|doas|env|exec|nohup|nice|time|timeout|xargs|command|then|do|\w+=\S*|-\S+|\d\S*)[ \t]+){0,8}"
+_WRAPPERS = (
+    r"(?:(?:sudo|doas|env|exec|nohup|nice|time|timeout|xargs|command|then|do|(?:\w+=|-\S|\d)\S{0,1000}+)[ \t]+){0,8}"
+)
 # Only as a command: `pool.shutdown()` and a column named reboot are everyday things.
 _IN_SHELL = re.compile(rf"""(?:^|[;&|(`{{]|\s-\w*c\s+["']?)[ \t]*{_WRAPPERS}{_PROGRAM}""", re.M)
 _IN_PYTHON = re.compile(

@@ -38,7 +38,10 @@ class Rule:
         """Strict: every subject must match whole, and `*` never stands for a second command."""
         if not self._covers(action) or self.pattern is None:
             return self._covers(action)
-        pattern = f"[^{re.escape(_SHELL_SYNTAX)}]*".join(map(re.escape, self.pattern.split("*")))
+        first, *rest = map(re.escape, self.pattern.split("*"))
+        star = f"[^{re.escape(_SHELL_SYNTAX)}]*"
+        # Each inner piece takes its first place for good, or a long command would be tried in every way.
+        pattern = "".join((first, *(f"(?>{star}?{piece})" for piece in rest[:-1]), *(star + end for end in rest[-1:])))
         climbs = any(os.pardir in re.split(r"[/\\\s]", subject) for subject in action.subjects)
         return bool(action.subjects) and not climbs and all(re.fullmatch(pattern, s) for s in action.subjects)
 

@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import SettingsError
 from .rules import Rule
 from .values import (
+    EMPTY,
     NO,
     YES,
     Parser,
@@ -129,7 +130,7 @@ def _plugins(value: Any) -> dict[str, Any]:
             for each in names
             for source, options in _plugins(each if isinstance(each, dict) else {text(each): ""}).items()
         }
-    return {source: mapping(options or {}) for source, options in value.items()}
+    return {source: {} if options in EMPTY else mapping(options) for source, options in value.items()}
 
 
 def _work(value: Any) -> dict[str, Any]:
@@ -145,7 +146,7 @@ def _bridges(value: Any) -> dict[str, Any]:
     """A bridge's name alone is enough to have it started."""
     given = value if isinstance(value, dict) else dict.fromkeys(texts(value))
     options: dict[str, Any] = {
-        name: each if each not in (None, "", "null", "~", *YES) else {} for name, each in given.items()
+        name: {} if each in EMPTY or str(each).lower() in YES else each for name, each in given.items()
     }
     return fields(dict.fromkeys(BRIDGES, mapping), options)
 

@@ -11,6 +11,8 @@ from .rules import KINDS, Rule
 Parser = Callable[[Any], Any]
 
 YES, NO = ("true", "yes", "on"), ("false", "no", "off")
+EMPTY = (None, "", "null", "Null", "NULL", "~")
+_LONGEST_TIME = 10**8  # seconds, or three years; timers overflow on far more
 _GROUPS = {"memory", "budget", "caps", "work"}
 
 
@@ -34,8 +36,8 @@ def one_of(valid: Iterable[str]) -> Callable[[Any], str]:
 
 
 def seconds(value: Any) -> float:
-    if not str(value).strip().replace(".", "", 1).isdecimal() or float(value) <= 0:
-        raise ValueError(f"must be a number of seconds above 0, not {value}.")
+    if not str(value).strip().replace(".", "", 1).isdecimal() or not 0 < float(value) <= _LONGEST_TIME:
+        raise ValueError(f"must be a number of seconds above 0 and up to {_LONGEST_TIME:,}, not {value}.")
     return float(value)
 
 
@@ -46,23 +48,34 @@ def mapping(value: Any) -> dict[str, Any]:
 
 
 def fields(parsers: Mapping[str, Parser], value: Any) -> dict[str, Any]:
-    parsed: dict[str, Any] = {}
+    given: dict[str, Any] = {}
     for key, item in mapping(value).items():
         name, _, inner = key.strip().lower().replace("-", "_").partition(".")
         item = {inner: item} if inner else item  # memory.embeddings
         if name not in parsers:
             raise ValueError(f"has no setting {key}. {suggest(name, parsers)}")
-        if item not in (None, "", "null", "~"):
-            try:
-                parsed = combined(parsed, {name: parsers[name](item)})
-            except ValueError as error:
-                raise ValueError(f"> {name} {error}") from None
+        if item not in EMPTY:
+            given[name] = _joined(name, given[name], item) if name in given else item
+    parsed = {}
+    for name, item in given.items():
+        try:
+            parsed[name] = parsers[name](item)
+        except ValueError as error:
+            raise ValueError(f"> {name} {error}") from None
     return parsed
+
+
+def _joined(name: str, first: Any, second: Any) -> dict[str, Any]:
+    """A group may be written in several places, with dots."""
+    if not isinstance(first, dict) or not isinstance(second, dict):
+        raise ValueError(f"sets {name} twice. Keep one, or merge them.")
+    return first | {key: _joined(key, first[key], item) if key in first else item for key, item in second.items()}
 
 
 def combined(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """Groups of settings add up, field by field."""
-    groups = {name: combined(old[name], new[name]) for name in old.keys() & new.keys() & _GROUPS}
+    shared = old.keys() & new.keys() & _GROUPS  # under caps, memory is a number
+    groups = {name: combined(old[name], new[name]) for name in shared if isinstance(new[name], dict)}
     return {**old, **new, **groups}
 
 

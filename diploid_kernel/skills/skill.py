@@ -89,8 +89,10 @@ def write_skill(path: Path, text: str) -> None:
 def _fields(front: str, path: str) -> dict[str, Any]:
     import yaml
 
+    from ..plain_yaml import PlainLoader
+
     try:
-        fields = yaml.load(front.replace("\xa0", " "), yaml.BaseLoader) or {}  # which leaves every value as text
+        fields = yaml.load(front.replace("\xa0", " "), PlainLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 2}" if mark else ""

@@ -21,7 +21,7 @@ _INLINE = re.compile(
     rf"""(?=[\\`$<!\]~])(?:
       (?P<ticks>(?<!`)`++)(?P<code>{_IN_PARAGRAPH}{{1,2000}}?)(?<!`)(?P=ticks)(?!`)
     | \$\$(?P<display>{_IN_PARAGRAPH}{{1,1500}}?)\$\$
-    | \\\[(?P<brackets>\s{_IN_PARAGRAPH}{{1,1500}}?|[^\]\n]{{0,500}}[\\^_=][^\]\n]{{0,500}}?)\\\]
+    | \\\[(?P<brackets>\s{_IN_PARAGRAPH}{{1,1500}}?|[^\]\n\\^_=]{{0,500}}+[\\^_=][^\]\n]{{0,1000}}?)\\\]
     | (?P<environment>\\begin\{{(?P<name>[a-z]+\*?)\}}{_IN_PARAGRAPH}{{1,1500}}?\\end\{{(?P=name)\}})
     | \$(?P<inline>[^\s$`](?:[^$`\n]{{0,500}}[^\s$`\\])?)\$(?!\w)
     | \\\((?P<parentheses>[^\n]{{1,500}}?)\\\)

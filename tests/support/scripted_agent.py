@@ -283,7 +283,7 @@ for line in sys.stdin.buffer:
             log.write(line)
     received = json.loads(line)
     if "method" not in received:
-        answers[received["id"]].put(received)
+        answers.get(received["id"], queue.Queue()).put(received)
     elif received["method"] == "session/cancel":
         cancelled.set()
     elif "id" in received:

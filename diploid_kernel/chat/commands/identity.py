@@ -8,7 +8,7 @@ from ...acp.engine import split_command
 from ...errors import DiploidError, UsageError, suggest
 from ...identity.identity import Identity, identity_names
 from ...identity.persona import FILES
-from ...textfiles import listing
+from ...textfiles import listing, typed_path
 from ...wording import count
 from ..report import Action, Report, Table
 from .table import Call, command
@@ -32,7 +32,7 @@ async def identity(call: Call) -> Report:
         case ["create" | "new", name]:
             return _create(call, Identity(name), None)
         case ["create" | "new", name, folder]:
-            return _create(call, Identity(name), call.chat.folder / Path(folder).expanduser())
+            return _create(call, Identity(name), typed_path(call.chat.folder, folder))
         case ["switch" | "use", name] | [name] if name not in ("create", "new", "switch", "use"):
             return await _switch(call, name)
     raise UsageError("Use /identity, /identity NAME or /identity create NAME [FOLDER]. Quote a name that has spaces.")

@@ -12,12 +12,14 @@ from ...journal.state import Session
 from ...masking import current_masker
 from ...replay import notebooks
 from ...rpc import Json
+from ...textfiles import as_utf8, typed_path
 from ...views.markdown import transcript
 from ...wording import count
 from ..report import Report
 from .sessions import start_session
 from .table import Call, command
 
+IMPORT_LIMIT = 128 * 2**20
 _MARK = "diploid-export"
 _BOUNDARY = re.compile(r"\[system: (new session started|switched to model .*|resumed session|branched session)\]")
 
@@ -81,10 +83,7 @@ async def export(call: Call) -> Report:
 async def import_(call: Call) -> Report:
     """Read a diploid-agent chat_transcript.jsonl into new sessions, and go on from its last"""
     path, chat = _path(call, call.argument), call.chat
-    try:
-        lines = [line for line in path.read_bytes().splitlines() if line.strip()]
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Name a chat_transcript.jsonl.") from None
+    lines = _lines(path)
     messages = [message for line in lines if (message := _message(journal_file.parse(line)))]
     if not (sessions := _sessions(messages)):
         raise UsageError(f'{path} has no dialogue. Each line should be {{"role": …, "content": …}}, in UTF-8.')
@@ -107,8 +106,19 @@ async def import_(call: Call) -> Report:
     )
 
 
+def _lines(path: Path) -> list[bytes]:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(IMPORT_LIMIT + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Name a chat_transcript.jsonl.") from None
+    if len(content) > IMPORT_LIMIT:
+        raise UsageError(f"{path} is over {IMPORT_LIMIT >> 20} MB. Split it between lines, and import each part.")
+    return [line for line in as_utf8(content).splitlines() if line.strip()]
+
+
 def _path(call: Call, name: str) -> Path:
-    return call.chat.folder / Path(name.strip().strip("\"'")).expanduser()
+    return typed_path(call.chat.folder, name.strip().strip("\"'"))
 
 
 def _message(line: Json | None) -> tuple[str, str] | None:
