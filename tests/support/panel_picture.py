@@ -24,7 +24,7 @@ CELLS = (
 REPAIR = """march = pd.to_datetime(
     df.placed, format="%d/%m/%Y", errors="coerce")
 df["day"] = df.day.fillna(march)
-monthly(df).plot.bar(figsize=(5, 1.9), rot=0, xlabel="");"""
+monthly(df).plot.bar(figsize=(5, 2), rot=0);"""
 REPLY = [
     ("quietly", "inspect", {"name": "df"}),
     ("say", "March was exported as **day/month/year**, so its dates became `NaT` and `groupby` left them out."),
