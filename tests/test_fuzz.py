@@ -73,7 +73,11 @@ UPDATES = [
     {"sessionUpdate": "agent_thought_chunk", "content": TEXT},
     {
         "sessionUpdate": "tool_call",
-        "toolCallId": "c", "title": "Edit", "kind": "edit", "status": "pending", "rawInput": {"command": "ls"},
+        "toolCallId": "c",
+        "title": "Edit",
+        "kind": "edit",
+        "status": "pending",
+        "rawInput": {"command": "ls"},
         "content": [{"type": "diff", "path": "a", "oldText": "a", "newText": "b"}, {"content": TEXT}],
         "locations": [{"path": "a"}],
     },

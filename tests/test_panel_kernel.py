@@ -92,7 +92,7 @@ def test_a_message_that_cannot_be_sent_stays(new_kernel):
     write_settings("aprove: all")
     page.send("hello")
     assert "Did you mean approve?" in page.until(lambda: page.state["problem"])["text"]
-    (message,) = page.state["queue"]
+    (message,) = page.until(lambda: [each for each in page.state["queue"] if not each["due"]])
     assert (message["text"], message["due"]) == ("hello", False) and not events("prompt")
 
 

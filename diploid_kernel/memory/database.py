@@ -82,7 +82,7 @@ class Database:
             open(self.path, "ab", opener=open_private).close()
         self._inode = os.stat(self.path).st_ino
         sql = self._connection = sqlite3.connect(
-            self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         # No WAL: it does not work on NFS, and it would keep what was forgotten.
         sql.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000")

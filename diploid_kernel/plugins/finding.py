@@ -85,8 +85,9 @@ def _importing(package: str, *, afresh: bool) -> Iterator[None]:
 
     def unload() -> None:
         for name in members():
+            spec = getattr(sys.modules.pop(name), "__spec__", None)
             with suppress(OSError):  # bytecode is told from its source only by the second and the size
-                os.unlink(getattr(sys.modules.pop(name), "__cached__", None) or "")
+                os.unlink((spec and spec.cached) or "")
 
     old = members()
     is_kept = package in (*sys.stdlib_module_names, "__main__", "diploid_kernel") or bool(old and not afresh)

@@ -24,5 +24,6 @@ def environment(folder, *requirements):
 def oldest_kernel_python():
     folder = ROOT / ".cache" / f"oldest-kernel-{sys.implementation.cache_tag}"
     folder.parent.mkdir(exist_ok=True)
+    oldest = "6.29.*" if sys.version_info < (3, 15) else "6.*"  # 6.29 cannot start there
     with FileLock(folder.with_suffix(".lock")):
-        return str(environment(folder, "ipykernel==6.29.*", "ipython==8.*", "--editable", ROOT) / "python")
+        return str(environment(folder, f"ipykernel=={oldest}", "ipython==8.*", "--editable", ROOT) / "python")
