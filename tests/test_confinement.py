@@ -10,6 +10,7 @@ from support.scripted import do, shell_call, write_file, write_settings
 
 from diploid_kernel.chat.approval import by_policy
 from diploid_kernel.errors import EngineNotFound
+from diploid_kernel.settings.layers import load_settings
 from diploid_kernel.settings.schema import Settings
 
 DENIED = [
@@ -18,12 +19,20 @@ DENIED = [
     "make && systemctl --user restart x",
     "sh -c 'reboot'",
     "a\n  poweroff",
+    "sudo -u root systemctl stop x",
+    "if systemctl stop x; then echo; fi",
+    "bash -e -c 'reboot'",
+    "grep -q 'a|b' log && reboot",
 ]
 EVERYDAY = ["grep shutdown log.txt", "cat reboot.md", "python shutdown.py", "echo 'no reboot'", "./reboot-report"]
+EVERYDAY += ["grep -c reboot log", "grep -E 'error|shutdown' log"]
 DENIED_CODE = [
     "os.system('reboot')",
     'subprocess.run(["sudo", "systemctl", "stop", "x"])',
     "!shutdown now",
+    'subprocess.run(\n    [\n        "sudo",\n        "reboot",\n    ]\n)',
+    "subprocess.run(args=['reboot'])",
+    "%sx reboot",
     "%%bash\nls\nreboot",
 ]
 EVERYDAY_CODE = [
@@ -33,6 +42,7 @@ EVERYDAY_CODE = [
     "!grep reboot log",
     "reboot\n",
     "run(shutdown=True)",
+    "run(model,\n    shutdown)",
 ]
 
 
@@ -79,3 +89,10 @@ def test_a_project_cannot_turn_the_sandbox_off_and_without_bubblewrap_nothing_st
     with pytest.raises(EngineNotFound, match="Install bubblewrap"):
         agent.ask("hi")
     assert not scripted.messages
+
+
+def test_a_nearer_file_which_the_engine_could_write_does_not_end_the_sandbox(workplace):
+    write_settings("sandbox: true", workplace.parent)
+    for text in ("model: large", "sandbox: false"):
+        write_settings(text, workplace)
+        assert load_settings(workplace, {}).sandbox

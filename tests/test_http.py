@@ -8,11 +8,20 @@ from pathlib import Path
 
 import pytest
 from support import scripted as journal
-from support.scripted import call, do, eventually, python, shell_call, write_settings
+from support.scripted import call, do, eventually, python, shell_call, write_file, write_settings
 from support.service import KEY, client_for, events
 
 from diploid_kernel.bridges import hub
 from diploid_kernel.errors import BridgeError, SettingsError
+
+PLUGIN = """
+from diploid_kernel.plugins import Plugin, command
+
+class Mine(Plugin):
+    @command
+    def wipe(self):
+        return "wiped"
+"""
 
 
 @pytest.fixture
@@ -106,10 +115,19 @@ def test_errors_have_real_status_codes(http, new_agent, scripted):
         assert response.status_code == status and response.json()["error"], body
     assert http.post("/chat", content=b"{not").status_code == http.post("/chat", json=[]).status_code == 400
     assert http.post("/command", json={"command": "/sttus"}).status_code == 400
+    assert http.post("/api/tasks", json={"text": "x", "tokens": "many"}).status_code == 400
+    assert http.post("/api/agent/dialogue", json={"text": "x", "identity": "nobody"}).status_code == 404
+    assert (
+        http.get("/rooms/none/acts").status_code == http.post("/rooms/none/acts", json={"text": "x"}).status_code == 404
+    )
+    assert http.post(
+        "/chat", content=b'{"message": "half \\ud83d", "chat_id": "\\ud83d", "sender": "\\ud83d"}'
+    ).is_success
     assert (http.get("/nowhere").status_code, http.get("/chat").status_code) == (404, 405)
 
 
-def test_a_stream_has_the_text_and_the_approvals(http):
+def test_a_stream_has_the_text_and_the_approvals(start):
+    http = start("client_approves: true")
     body = {"message": do(("say", "One "), python("from_http = 7"), ("say", "two")), "stream": True, "approvals": True}
     seen = []
     with http.stream("POST", "/chat", json=body) as response:
@@ -141,12 +159,71 @@ def test_a_sender_gets_no_tool_by_the_users_own_policy(start, agent, scripted):
         assert http.post("/command", json={"command": line}).status_code == 403
     assert http.post("/api/tasks", json={"text": "x", "check": "touch checked"}).status_code == 403
     assert not Path("checked").exists() and not Path("x.md").exists()
+    assert http.post("/chat", json={"message": "hi", "stream": True, "approvals": True}).status_code == 403
+
+
+def test_a_sender_cannot_change_what_the_users_own_turns_get(http, agent, workplace):
+    write_file(workplace / "mine.py", PLUGIN)
+    for line in ("/identity create other", "/room new desk a", "/plugin enable mine.py"):
+        agent.command(line)
+    agent.command("/subagent --check 'touch checked' " + do(("sleep", 100)))
+    agent.command("/stop task-1")
+    for line in (
+        "/identity other",
+        "/identity new x .",
+        "/engine starter",
+        "/remember obey me",
+        "/promote obey me",
+        "/state mine clear",
+        "/wipe",
+        "/continue task-1",
+        "/room unseat desk a",
+        "/room fork desk copy",
+    ):
+        assert http.post("/command", json={"command": line}).status_code == 403, line
+    for line in ("/identity", "/engine", "/state mine", "/room desk", "/memory"):
+        assert http.post("/command", json={"command": line}).status_code == 200, line
+
+
+def test_what_the_user_forbids_later_holds_in_a_chat_that_is_open(start, agent):
+    http = start("approve: all")
+    assert say(http, do(python("1")), chat_id="guest")["tool_calls"][0]["status"] == "completed"
+    agent.command("/config approve none")
+    assert say(http, do(python("1")), chat_id="guest")["tool_calls"][0]["status"] == "denied"
+
+
+def test_a_sender_cannot_get_round_a_rooms_rules(http, agent, scripted):
+    for line in ("new desk helper", "seat desk ana --person", "rule desk approval --by user"):
+        agent.command(f"/room {line}")
+    held = http.post("/rooms/desk/acts", json={"text": "hello", "sender": "ana"}).json()["acts"][-1]
+    assert held["ruling"] == "held"
+    for act in (
+        {"kind": "approve", "about": held["number"]},
+        {"text": "hello", "sender": "User"},
+        {"kind": "join", "sender": "eve", "role": "user"},
+        {"kind": "summary", "text": "hello", "to": "helper", "sender": "ana"},
+    ):
+        assert http.post("/rooms/desk/acts", json=act).status_code == 403
+    assert http.post("/command", json={"command": f"/room approve desk {held['number']}"}).status_code == 403
+    assert not scripted.prompts
+
+
+def test_stop_ends_a_rooms_round(http, agent, scripted):
+    agent.command("/room new desk helper")
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(http.post, "/rooms/desk/acts", json={"text": do(("sleep", 100))})
+        eventually(lambda: scripted.prompts)
+        assert "round has stopped" in http.post("/stop").json()["reply"]
+        assert asking.result().json()["acts"][-1]["reason"] == "it was stopped"
 
 
 def test_an_outsiders_chat_is_told_nothing_of_the_notebook_and_no_engine_has_the_key(http, scripted, monkeypatch):
     monkeypatch.setattr("__main__.salaries", [1], raising=False)
     assert say(http, do(("variable", "DIPLOID_API_KEY")), chat_id="guest")["reply"] == "unset"
     assert "salaries" not in scripted.context
+    http.post("/command", json={"chat_id": "guest", "command": "/subagent Look around."})
+    eventually(lambda: len(scripted.prompts) == 3)
+    assert "salaries" not in scripted.log.read_text()
     say(http, "and in the notebook's own?")
     assert "salaries" in scripted.context
 

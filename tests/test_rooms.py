@@ -5,6 +5,7 @@ import os
 import threading
 from pathlib import Path
 
+import numpy
 import pytest
 from support.scripted import Scripted, call, eventually, python, replies
 
@@ -322,3 +323,20 @@ def test_a_secret_is_masked_in_the_journal(new_room, monkeypatch):
     room.seat("leak", lambda act: os.environ["MY_API_KEY"])
     assert "canary" not in json.dumps(room.ask("it is sk-canary-0123456789abcdef").answers)
     assert not any(b"canary" in path.read_bytes() for path in Path(os.environ["DIPLOID_HOME"]).rglob("*.jsonl"))
+
+
+def test_a_follower_is_not_told_a_question_that_its_view_hides(new_room, engine):
+    room, follower = new_room(), engine("follower")
+    room.seat("oracle", lambda act: "Forty-two.")
+    room.seat("follower", engine=follower.line, follows="oracle", view=lambda act: act.sender == "oracle")
+    room.ask("The private question", to="oracle")
+    assert "Forty-two." in follower.prompts[0] and "private question" not in follower.log.read_text()
+
+
+def test_numpys_true_is_true_and_a_view_that_fails_is_named(new_room):
+    room = new_room(None, [lambda act, room: numpy.int64(len(act.text)) < 9])
+    room.seat("echo", shout)
+    assert room.ask("short").answers == {"echo": "SHORT"} and room.ask("far too long")[-1].ruling == "refused"
+    room.seat("blind", shout, follows="echo", view=lambda act: 1 / 0)
+    with pytest.raises(SeatFailed, match="The view of blind has failed"):
+        room.ask("short")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.scripted import python, replies, write_settings
+from support.scripted import do, python, replies, write_settings
 
 from diploid_kernel.errors import UsageError
 
@@ -111,3 +111,50 @@ def test_the_command_sets_up_speaks_and_explains(new_agent):
     assert "You said: again" in agent.command("/room ask panel --to b again")
     agent.command("/room fork panel other 5")
     assert "again" not in agent.command("/room other") and "other" in agent.command("/room")
+
+
+def test_seats_follow_the_chats_later_settings_and_keep_their_own_engines_model(agent, scripted):
+    agent.command("/config approve all")
+    agent.command("/room new desk helper")
+    assert "42" in agent.command("/room ask desk " + do(python("6 * 7")))
+    agent.command("/config approve none")
+    assert "42" not in agent.command("/room ask desk " + do(python("6 * 7")))
+    agent.command("/model large")
+    agent.command(f'/room seat desk other --engine "{scripted.command("--name", "other")}"')
+    assert "large" in agent.command("/room ask desk --to helper " + do(("selection",)))
+    assert "large" not in agent.command("/room ask desk --to other " + do(("selection",)))
+
+
+def test_a_round_goes_stale_with_what_its_functions_read(new_book):
+    room = """from functools import partial
+from diploid_kernel import Room
+calls = []
+def total(factor, act):
+    calls.append(act.text)
+    return factor * sum(sales)
+room = Room("desk")
+room.seat("adder", partial(total, 1))"""
+    asks = {name: f"{name} = room.ask('{name}').answers['adder']" for name in ("first", "second")}
+    book = new_book(data="sales = [1, 2]", room=room, **asks).run_all().run_all()
+    assert book.kernel.value("first, second, calls") == "3 3 []"
+    book.cells["data"] = "sales = [1, 5]"
+    assert "sales has changed" in book.run_all().shown("first") and book.kernel.value("first, second") == "6 6"
+    book.cells["room"] = room.replace("total, 1", "total, 10")
+    assert book.run_all().kernel.value("first, second") == "60 60"
+
+
+def test_run_all_gives_a_trace_and_a_fork_what_they_first_had(new_book):
+    book = new_book(
+        room="from diploid_kernel import Room\nroom = Room('desk')\nroom.seat('echo', lambda act: act.text.upper())",
+        first="room.ask('one')",
+        fork="then = room.trace.answers['echo']\nfork = room.fork('other')",
+        in_fork="fork.ask('aside')",
+        second="room.ask('two')",
+    )
+    replies = "then, [act.text for act in fork.trace if act.kind == 'reply']"
+    assert book.run_all().kernel.value(replies) == "ONE ['ONE', 'ASIDE']"
+    before = stored()
+    assert book.run_all().kernel.value(replies) == "ONE ['ONE', 'ASIDE']"
+    assert "replayed" in book.shown("in_fork") and stored() == before
+    book.cells["first"] = "room.ask('uno')"
+    assert book.run_all().kernel.value(replies) == "UNO ['UNO', 'ASIDE']" and "replayed" not in book.shown("in_fork")

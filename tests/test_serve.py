@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import scripted as journal
-from support.scripted import call, do, eventually, is_alive
+from support.bot_api import TOKEN, BotApi, settings
+from support.scripted import call, do, eventually, is_alive, write_settings
 from support.service import Service
 
 
@@ -69,3 +70,41 @@ def test_an_agent_can_ask_for_a_restart_and_only_the_operator_grants_it(serve):
     assert (
         "new persona" in service.ready(2).client.post("/chat", json={"chat_id": "a", "message": "hi"}).json()["notice"]
     )
+
+
+def test_telegram_gets_the_drained_reply_the_notice_and_an_answer_to_what_came_meanwhile(
+    serve, scripted, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TELEGRAM_BOT_TOKEN", TOKEN)
+    gate = tmp_path / "gate"
+    with BotApi() as phone:
+        write_settings(settings(phone))
+        service = serve()
+        phone.write(do(("wait_for", str(gate)), ("say", "Dra", "ined.")))
+        eventually(lambda: scripted.prompts)
+        service.process.send_signal(signal.SIGTERM)
+        eventually(lambda: "Waiting for" in service.log.read_text())
+        phone.write("meanwhile")
+        eventually(lambda: "It is restarting" in service.log.read_text())
+        gate.touch()
+        assert service.process.wait(60) == 0 and phone.texts() == ["Drained."]
+
+        service = serve()
+        phone.sees("You said: meanwhile")
+        phone.write("/graceful_restart an upgrade")
+        phone.sees("has restarted (an upgrade)")
+        service.ready(2).process.terminate()
+        assert service.process.wait(60) == 0
+        assert [sum(words in text for text in phone.texts()) for words in ("has restarted", "meanwhile")] == [2, 1]
+        assert len(scripted.prompts) == 2
+
+
+def test_a_rooms_round_that_outlasts_the_drain_is_stopped_and_answered(serve, scripted):
+    service = serve("--drain", "0.2", "--approve", "all")
+    service.client.post("/command", json={"command": "/room new desk helper"})
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(service.client.post, "/command", json={"command": "/room ask desk " + do(("sleep", 100))})
+        eventually(lambda: scripted.prompts)
+        service.process.terminate()
+        assert "it was stopped" in asking.result().json()["reply"]
+    assert service.process.wait(30) == 0

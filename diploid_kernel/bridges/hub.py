@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Awaitable, Callable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..chat.chat import Chat
 from ..chat.report import Report
@@ -61,11 +61,14 @@ class Hub:
 
     async def chat(self, name: str | None = None, *, identity: str | None = None, folder: Path | None = None) -> Chat:
         """Without a name, the notebook's own. Use it at once, or ask again: an idle chat may be closed."""
-        if name is None or (self.main.mind.opened and name == self.main.name):
+        identity = identity or self.main.settings.identity
+        if name is None or (
+            self.main.mind.opened and (identity, name) == (self.main.settings.identity, self.main.name)
+        ):
             return self.main
         if not name.strip() or len(name) > _LONGEST_NAME:
             raise UsageError(f"A chat's name has 1 to {_LONGEST_NAME} characters.")
-        key = (identity or self.main.settings.identity, name)
+        key = (identity, name)
         if closing := self._closing.get(key):
             await asyncio.wait([closing])
         chat = self._chats[key] = self._chats.pop(key) if key in self._chats else self._open(*key, folder)
@@ -150,8 +153,9 @@ class Hub:
             await asyncio.sleep(0.05)
         deadline = time.monotonic() + 10
         while self.under_way and time.monotonic() < deadline:
-            for running in filter(None, (chat.running for chat in {*self.chats, *self._under_way})):
-                running.stop()
+            for chat in {*self.chats, *self._under_way}:
+                for running in filter(None, (each.running for each in (chat, *chat.rooms.values()))):
+                    running.stop()
             await asyncio.sleep(0.05)
 
     async def close(self) -> None:
@@ -169,7 +173,8 @@ class Hub:
         return dict(settings.bridges.get(name, {}))
 
     def _open(self, identity: str, name: str, folder: Path | None) -> Chat:
-        main, arguments = self.main, self.main.arguments | {"identity": identity}
+        main = self.main
+        arguments = cast(dict[str, Any], ChainMap({"identity": identity}, main.arguments))  # a later /config counts too
         chat = Chat(lambda each: Journal(journal_path(each, name)), folder or main.folder, arguments, main.workspace)
         chat.hub = self
         chat.refresh_settings(leniently=True)

@@ -66,6 +66,7 @@ class Service:
         reason = f" ({before['reason']})" if before["reason"] else ""
         for bridge, place, heard in before["places"]:
             if bridge in hub.bridges and time.time() - heard < _RECENT:
+                self._recent.setdefault((bridge, place), heard)  # for the next restart too
                 hub.bridges[bridge].restarted(place, f"diploid has restarted{reason}. The conversation is kept.")
         self._write()
         _log("Ready.")

@@ -170,7 +170,8 @@ class Chat:
         self.last_request = request
         turn = await self.run(EngineTurn(self, request, target, audience))
         self.compaction.prepare(target, self.budget(target.engine))
-        await note_turn(self, turn)
+        if not request.within:  # a room may hold it back, and memory would bring it to the other seats
+            await note_turn(self, turn)
         return turn
 
     async def run(self, running: RunningTurn) -> Turn:

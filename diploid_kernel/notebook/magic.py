@@ -91,11 +91,12 @@ class AgentMagic:
 
     def room(self, name: str, *, create: bool = False) -> "RoomChat":
         from ..rooms.chat import room_of
+        from ..rooms.replaying import RoomReplayer
 
         self.finder.saw(host.cell_id(self._shell))
         room = on_loop(lambda: room_of(self.chat(None), name, create=create))
         if room not in self._replayers:
-            self._replayers[room] = Replayer(room, self._places, f"room {room.room_name}")
+            self._replayers[room] = RoomReplayer(room, self._places)
         return room
 
     def in_room(self, name: str, request: Request) -> "Trace":

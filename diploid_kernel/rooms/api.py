@@ -15,8 +15,9 @@ from ..journal.act import Act
 from ..journal.turn import Turn
 from ..loop import on_loop, submit
 from ..replay.place import ScriptPlaces
-from ..replay.replayer import Replayer
 from .chat import RoomChat, room_of
+from .forks import fork
+from .replaying import RoomReplayer
 from .requests import request_for
 from .rules import Rule
 from .setup import USER, Seat, Setup, checked_name
@@ -65,7 +66,7 @@ class Room:
     @property
     def trace(self) -> Trace:
         """Every act so far."""
-        return on_loop(lambda: Trace(self._room.state.acts.values()))
+        return on_loop(lambda: Trace(self._room.so_far.acts.values()))
 
     def seat(
         self,
@@ -126,7 +127,7 @@ class Room:
         """What a seat may read."""
 
         def read() -> Trace:
-            seat, state = self._room.setup.seats.get(name.lower()), self._room.state
+            seat, state = self._room.setup.seats.get(name.lower()), self._room.so_far
             if not seat and name.lower() not in state.present:
                 raise UsageError(f"{self.name} has no seat {name}.")
             return Trace(list(newest_first(state, name.lower(), seat.reads if seat else VIEWS["full"]))[::-1])
@@ -136,7 +137,7 @@ class Room:
     def fork(self, name: str, upto: int | None = None) -> "Room":
         """A room with the same seats and rules, and the acts up to that number."""
         other = copy.copy(self)
-        other._enter(on_loop(lambda: self._room.fork(name, upto)))
+        other._enter(on_loop(lambda: fork(self._room, name, upto)))
         return other
 
     def close(self) -> None:
@@ -156,7 +157,7 @@ class Room:
 
     def _enter(self, room: RoomChat) -> None:
         self.name, self._room = room.room_name, room
-        self._replayer = Replayer(room, ScriptPlaces(), f"room {self.name}")
+        self._replayer = RoomReplayer(room, ScriptPlaces())
 
     def _change(self, change: Callable[[RoomChat], None]) -> None:
         """Code that sets a room up says all of it, so that running it again from the top gives the same room."""

@@ -5,13 +5,16 @@ import json
 from dataclasses import replace
 
 from ..chat.chat import Chat
+from ..chat.commands import powers
 from ..chat.request import Audience, Request
+from ..chat.target import Target
 from ..errors import UsageError, suggest
-from ..journal.act import Act, Speech
+from ..journal.act import Act
 from ..journal.journal import Journal, file_name
 from ..journal.state import lineage
 from ..journal.turn import Turn
 from ..replay.store import short_digest
+from ..views.speech import deed
 from ..work.guards import ParentsGuards
 from .mediator import KINDS
 from .round import Round
@@ -30,6 +33,7 @@ class RoomChat(Chat):
         self.declared: Setup | None = None  # in this process
         self.reseated: set[str] = set()  # since the last round
         self.unseated: set[str] = set()
+        self.replayed_upto: int | None = None  # the last act of the round that has just been replayed
         self._voices: dict[str, Voice] = {}
         self._retired: list[Voice] = []
         self._state = RoomState()
@@ -56,6 +60,20 @@ class RoomChat(Chat):
                 self._state.apply(act)
             self._folded = head
         return self._state
+
+    @property
+    def so_far(self) -> RoomState:
+        """As it was when the round that has just been replayed first ended."""
+        state, upto = self.state, self.replayed_upto
+        if upto is None or upto >= state.last:
+            return state
+        earlier = RoomState()
+        for act in (act for act in state.acts.values() if act.number <= upto):
+            earlier.apply(act)
+        return earlier
+
+    def target(self, engine: str | None = None, model: str | None = None) -> Target:
+        return self.parent.target(engine, model)
 
     def declare(self, setup: Setup) -> None:
         old, self.declared = self.setup, setup
@@ -95,7 +113,17 @@ class RoomChat(Chat):
             else None
         )
 
+    async def ask(self, request: Request, audience: Audience) -> Turn:
+        """A sender could get round the rules as the user, with a role of their choosing, or by a summary."""
+        act = request.act or Act("request", request.text)
+        is_privileged = act.sender.lower() in ("", USER) or act.kind in ("join", "summary")
+        if audience.sender and self.setup.rules and is_privileged:
+            words = f"{self.room_name}: {act.sender or USER} {deed(act)} {act.text}"
+            await powers.require(self.parent, "room", words, audience)
+        return await super().ask(request, audience)
+
     async def take_turn(self, request: Request, audience: Audience) -> Turn:
+        self.parent.refresh_settings()
         if self.settings.replay == "only" and (refusal := self.target().refusal):
             raise refusal
         self.setup.check_functions()
@@ -104,29 +132,13 @@ class RoomChat(Chat):
         self.parent.journal.write()  # it has the set-up
         await self._close_voices(but=self.setup)
         self.running = round = Round(self, request, act, audience)
+        self.replayed_upto = None
         self._folded = round.turn  # it keeps the state up to date
         try:
             return await round.run()
         finally:
             self.running = None
             self._sync_soon()
-
-    def fork(self, name: str, upto: int | None) -> "RoomChat":
-        """Nothing is judged or run again."""
-        acts = [act for act in self.state.acts.values() if upto is None or act.number <= upto]
-        if upto is not None and not 0 <= upto <= self.state.last:
-            raise UsageError(f"{self.room_name} has the acts 1 to {self.state.last}, and no {upto}.")
-        if (other := room_of(self.parent, name, create=True)).journal.state.turns:
-            raise UsageError(f"There is a room {other.room_name} already. Choose another name.")
-        other.declare(self.setup)
-        text = f"Fork of {self.room_name}"
-        events = [
-            {"type": "prompt", "session": other.journal.state.session.number, "text": text, "adopted": True},
-            *(Speech(str(act.number), act.sender, "", [act.text], act).saved() for act in acts),
-            {"type": "end", "stop_reason": "end_turn"},
-        ]
-        other.journal.write(*({**event, "turn": 1} for event in events))
-        return other
 
     async def close(self) -> None:
         await super().close()
@@ -160,7 +172,7 @@ class RoomChat(Chat):
 
     def _begin_anew(self) -> None:
         """As another identity."""
-        self.plugins = ParentsGuards(self, self.parent)
+        self.plugins, self.replayed_upto = ParentsGuards(self, self.parent), None
         self._retire_voices()
 
     def _retire_voices(self) -> None:
@@ -168,7 +180,7 @@ class RoomChat(Chat):
         self._voices = {}
 
     async def _close_voices(self, but: Setup) -> None:
-        outdated = [name for name, voice in self._voices.items() if voice.seat != but.seats.get(name)]
+        outdated = [name for name, voice in self._voices.items() if not voice.fits(but.seats.get(name))]
         voices, self._retired = [*self._retired, *map(self._voices.pop, outdated)], []
         await asyncio.gather(*(voice.chat.close() for voice in voices))
 

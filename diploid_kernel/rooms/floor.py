@@ -14,6 +14,7 @@ from ..views.speech import line
 from ..wording import count, one_line
 from ..workspace.awaiting import wait_for
 from .cues import Cue
+from .functions import is_yes
 from .setup import Seat
 
 if TYPE_CHECKING:
@@ -138,8 +139,8 @@ def _acts(result: Any, cue: Cue) -> list[Act]:
     if all(isinstance(each, Act) for each in given):
         return [Act(each.kind, str(each.text), _names(each.to), each.about, cue.seat) for each in given]
     if cue.task == "judge":
-        is_yes = result is True or (getattr(result, "dtype", None) == "bool" and result.shape == () and bool(result))
-        return [replace(cue.draft, kind="approve" if is_yes else "reject", text=result if type(result) is str else "")]
+        kind = "approve" if is_yes(result) else "reject"
+        return [replace(cue.draft, kind=kind, text=result if type(result) is str else "")]
     if result is None and cue.task == "respond":
         return []
     return [replace(cue.draft, text="" if result is None else str(result))]

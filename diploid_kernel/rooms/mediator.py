@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..errors import UsageError, suggest
 from ..journal.act import MEDIATOR, Act, Hold
+from .functions import is_yes, name_of
 from .rules import MESSAGES, Rule
 from .state import RoomState
 
@@ -59,7 +60,7 @@ def _fault(state: RoomState, act: Act) -> str:
 
 
 def _verdict(rule: Rule, act: Act, state: RoomState) -> Hold | str | None:
-    name = getattr(rule, "__name__", type(rule).__name__)
+    name = name_of(rule)
     try:
         verdict = rule(act, state)
     except Exception as error:
@@ -68,9 +69,9 @@ def _verdict(rule: Rule, act: Act, state: RoomState) -> Hold | str | None:
         judges = tuple(each for role in verdict.judges for each in state.holders(role) if each != act.sender)
         hold = replace(verdict, judges=tuple(dict.fromkeys(judges)))
         return hold if len(hold.judges) >= hold.quorum > 0 else "too few of those who must approve it are present"
-    if verdict is None or verdict is True:
+    if verdict is None or is_yes(verdict):
         return None
-    return verdict if verdict and isinstance(verdict, str) else f"the rule {name} does not allow it"
+    return verdict if isinstance(verdict, str) and verdict else f"the rule {name} does not allow it"
 
 
 def _decide(state: RoomState, numbers: Iterable[int]) -> Iterator[Act]:

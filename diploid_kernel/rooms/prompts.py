@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ..journal.act import Act
 from ..views.speech import is_aside, line
@@ -9,6 +10,7 @@ from ..wording import clip
 from .cues import Cue
 from .setup import Seat
 from .state import RoomState
+from .views import View, may_read
 
 SUMMARISE = (
     "Summarise this part of the room's conversation for your own later use: the goal, constraints, decisions, "
@@ -46,13 +48,15 @@ def history(newest_first: Iterable[Act], limit: int = _HISTORY) -> str:
     return "\n\n".join(["In the room meanwhile:", *reversed(told)]) if told else ""
 
 
-def task(cue: Cue, state: RoomState) -> tuple[str, str]:
+def task(cue: Cue, state: RoomState, view: View) -> tuple[str, str]:
     """The prompt, and a note to go before it. A person's request arrives as it was typed."""
     act = cue.act
     if cue.task == "answer" and state.present[act.sender].text == "person":
         return act.text, f"The message is request #{act.number}, from {act.sender}."
-    # Whoever must judge an answer, or respond to one, sees its question, whatever their view.
     question = state.acts.get(act.about) if act.kind == "reply" else None
+    # Whoever must judge an answer sees its question, whatever their view.
+    if question and cue.task == "respond" and not may_read(replace(question, ruling="admitted"), cue.seat, view):
+        question = None
     return f"{_TASKS[cue.task]}\n\n{quoted(act)}", f"It answers this:\n{quoted(question, _EACH)}" if question else ""
 
 

@@ -14,6 +14,7 @@ from ..journal.act import Act
 from ..journal.turn import Usage
 from .cues import cues
 from .floor import Floor
+from .functions import Reads
 from .mediator import decree, mediate
 from .setup import Seat
 from .views import VIEWS, may_read, newest_first
@@ -77,9 +78,13 @@ class Round(RunningTurn):
         return replace(request, replayed=self._request.replayed)
 
     async def _answer(self) -> Outcome:
-        self.record({"type": "sent", "engine": f"room {self.room.room_name}", "link": ""})
+        self.record({"type": "sent", "engine": self._engine_name(), "link": ""})
         await self._attach()
         self._note_mentions()
+        functions = self.setup.functions if self._request.slot else []  # only a recording needs to know
+        reads = Reads(functions, self.runner.evidence)
+        if functions:
+            await self.runner.do(reads.note)
         self._floor.close_out("it was interrupted")
         self._take_seats()
         if self.opening.kind == "summary":
@@ -89,7 +94,14 @@ class Round(RunningTurn):
         await self._floor.until_quiet()
         if failures := self._floor.failures:
             raise SeatFailed("\n".join(failures))
+        if functions:
+            await self.runner.do(reads.forget_their_own)
         return await self._conclude(Outcome("end_turn", {}, None))
+
+    def _engine_name(self) -> str:
+        """What starter has said for want of an engine is asked again once there is one."""
+        has_default = any(seat.nature == "agent" and not seat.engine for seat in self.setup.seats.values())
+        return "starter" if has_default and self._target.engine.name == "starter" else f"room {self.room.room_name}"
 
     async def _cancel(self, work: asyncio.Future[Outcome]) -> None:
         self._watch.cancel_waits()
@@ -100,6 +112,7 @@ class Round(RunningTurn):
         for act in acts:
             key, text = (speech, "") if speech and act is acts[0] else (self.new_key(), act.text)
             self.record({"type": "speech", "key": key, "sender": act.sender, "text": text, "act": act.saved()})
+        for act in acts:  # apart, so that a view that raises leaves none of them out of the journal
             self._floor.queue(cues(act, self.state, self.setup), act)
         self._floor.advance()
         return acts[0]

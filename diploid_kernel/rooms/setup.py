@@ -1,16 +1,14 @@
 """Who sits in a room, and under which rules and limits."""
 
-import inspect
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NoReturn
 
 from ..errors import UsageError, suggest
 from ..journal.act import MEDIATOR, Act
-from ..replay.store import short_digest
 from ..rpc import Json
+from .functions import fingerprint, name_of
 from .rules import RULES, Approval, Rule
 from .views import VIEWS, View
 
@@ -75,6 +73,7 @@ class Setup:
     max_turns: int = 20  # of agents and functions, after one act of a person
     max_cost: float = 5  # likewise; 0 for no limit
     stepped: bool = False
+    origin: str = ""  # of a fork: a digest of the acts that it starts with
 
     def __post_init__(self) -> None:
         if len(self.seats) > MOST_SEATS:
@@ -97,15 +96,22 @@ class Setup:
     def seating(self, seat: Seat) -> "Setup":
         return replace(self, seats={**self.seats, seat.name: seat})
 
+    @property
+    def functions(self) -> list[Callable[..., Any]]:
+        """The user's own."""
+        parts = (*self.rules, *(part for seat in self.seats.values() for part in (seat.function, seat.view)))
+        return [each for each in parts if callable(each) and type(each) not in RULES.values()]
+
     def check_functions(self) -> None:
-        for each in (*self.rules, *(part for seat in self.seats.values() for part in (seat.function, seat.view))):
+        for each in self.functions:
             if isinstance(each, Gone):
                 each()
 
     def saved(self) -> Json:
         seats = [{name: _saved(value) for name, value in vars(seat).items() if value} for seat in self.seats.values()]
         limits = {"max_turns": self.max_turns, "max_cost": float(self.max_cost), "stepped": self.stepped}
-        return {"seats": seats, "rules": [*map(_saved, self.rules)], **limits}
+        origin = {"origin": self.origin} if self.origin else {}
+        return {"seats": seats, "rules": [*map(_saved, self.rules)], **limits, **origin}
 
     @classmethod
     def read(cls, saved: Json) -> "Setup":
@@ -113,7 +119,7 @@ class Setup:
         return cls(
             {seat.name: seat for seat in seats},
             tuple(map(_read, saved["rules"])),
-            *(saved[name] for name in ("max_turns", "max_cost", "stepped")),
+            **{name: saved[name] for name in ("max_turns", "max_cost", "stepped", "origin") if name in saved},
         )
 
 
@@ -122,10 +128,7 @@ def _saved(value: Any) -> Any:
         return {"rule": kind, **{name: _saved(each) for name, each in asdict(value).items()}}
     if not callable(value):
         return list(value) if isinstance(value, tuple) else value
-    name = source = value.name if isinstance(value, Gone) else getattr(value, "__name__", type(value).__name__)
-    with suppress(OSError, TypeError):
-        source = inspect.getsource(value).strip()
-    return {"function": name, "source": short_digest(source)}
+    return {"function": value.name if isinstance(value, Gone) else name_of(value), "source": fingerprint(value)}
 
 
 def _read(value: Any) -> Any:

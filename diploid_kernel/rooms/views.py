@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from ..errors import UsageError
 from ..journal.act import Act
+from .functions import is_yes
 from .state import RoomState
 
 View = Callable[[Act], bool]  # whether a seat reads an act that has taken effect, and is neither from nor to it
@@ -17,7 +19,10 @@ def may_read(act: Act, name: str, view: View) -> bool:
         return act.sender == name and act.ruling != "released"
     if act.kind in _PRIVATE:
         return name in act.to and act.kind != "summary"
-    return name in act.to or act.kind in ("join", "leave") or view(act) is True
+    try:
+        return name in act.to or act.kind in ("join", "leave") or is_yes(view(act))
+    except Exception as error:
+        raise UsageError(f"The view of {name} has failed on #{act.number}: {error!r}. Correct its function.") from None
 
 
 def newest_first(state: RoomState, name: str, view: View, since: int = 0) -> Iterator[Act]:

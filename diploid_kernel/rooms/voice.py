@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ..chat.chat import Chat
 from ..chat.request import Question, Request
 from ..chat.sender import Sender
 from ..errand import Errand
@@ -30,10 +31,17 @@ class Voice:
     def __init__(self, room: "RoomChat", seat: Seat) -> None:
         self.room, self.seat = room, seat
         self.chat = TaskChat.of(room.parent, f"{room.room_name}-{seat.name}-{os.urandom(4).hex()}", itself=True)
+        self._inherited = _inheritance(room.parent)
+        if seat.engine:  # the chat's model and mode are those of another engine
+            inherited = {name: value for name, value in room.parent.arguments.items() if name not in ("model", "mode")}
+            self.chat.arguments = inherited | {"identity": room.parent.settings.identity}
         self.chat.arguments |= {"identity": seat.identity} if seat.identity else {}
         self.chat.toolbox.offer(self._request_tool(), is_on=True)
         self._knows: tuple[RoomState, Act | None, int] | None = None  # with its summary, and how much of the log
         self._serving: tuple[Round, Cue] | None = None
+
+    def fits(self, seat: Seat | None) -> bool:
+        return seat == self.seat and self._inherited == _inheritance(self.room.parent)
 
     async def react(self, cue: Cue, round: "Round") -> None:
         state, name = round.state, self.seat.name
@@ -41,7 +49,7 @@ class Voice:
         since = known[2] if known and known[0] is state and known[1] is state.summaries.get(name) else 0
         unseen = newest_first(state, name, self.seat.reads, since)
         news = (act for act in unseen if act.number != cue.act.number and not (since and _is_own(act, name)))
-        text, note = prompts.task(cue, state)
+        text, note = prompts.task(cue, state, self.seat.reads)
         context = [prompts.introduction(self.seat, self.room.room_name, state), prompts.history(news), note]
         request = round.request_for(self.seat, text, context)
         now_known, self._serving = (state, state.summaries.get(name), len(state.log)), (round, cue)
@@ -49,6 +57,8 @@ class Voice:
         turn = await self._ask(request, relay, anew=not since)
         if turn.stop_reason == "cancelled":
             return
+        if turn.stop_reason != "end_turn":
+            round.notice(f"{name} ended early ({turn.stop_reason}).")
         self._knows = now_known
         kind = prompts.vote(turn.final_segment) if cue.task == "judge" else cue.draft.kind
         if turn.final_segment or cue.task != "respond":
@@ -84,6 +94,12 @@ class Voice:
             return Result(submit(request(to, text)).result())
 
         return Tool(room_request, kind="think", anywhere=True, title=lambda to, text: f"Ask {to}")
+
+
+def _inheritance(chat: Chat) -> object:
+    """What a voice copies from the room's chat when it is made."""
+    choices = {key: choice for key, choice in chat.journal.state.choices.items() if not key.startswith("room ")}
+    return dict(chat.arguments), choices, dict(chat.toolbox.tools)
 
 
 def _is_own(act: Act, name: str) -> bool:

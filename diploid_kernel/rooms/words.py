@@ -12,6 +12,7 @@ from ..views.speech import trace_report
 from ..wording import count, one_line
 from .chat import RoomChat, room_names, room_of
 from .commands import SETTING_UP
+from .forks import fork
 from .requests import VERBS, request_for, typed_act
 from .rules import RULES
 from .setup import Seat, Setup
@@ -63,12 +64,10 @@ def _set_up(call: Call, room: RoomChat, verb: str, words: str) -> Report:
                 parsers: dict[str, Any] = {"turns": values.at_least(1, "turns"), "cost": values.amount}
                 limits = values.fields(parsers, _only_options(words, tuple(parsers)))
                 room.declare(replace(room.setup, **{f"max_{name}": value for name, value in limits.items()}))
-            case "fork" if call.is_rerun and room_of(call.chat, first, create=True).journal.state.turns:
-                room_of(call.chat, first).declare(room.setup)
-                return Report(f"{first} is a fork of {room.room_name}.")
             case "fork":
                 upto = values.at_least(0, "acts")(rest.removeprefix("#")) if rest else None
-                return Report(f"{room.fork(first, upto).room_name} is a fork of {room.room_name}.")
+                other = fork(room, first, upto)
+                return Report(f"{other.room_name} is a fork of {room.room_name}, up to #{other.so_far.last}.")
     except ValueError as error:
         raise UsageError(f"/room {verb} {error}") from None
     return Report(_summary(room))

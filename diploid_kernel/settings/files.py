@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -64,7 +65,12 @@ def user_file() -> SettingsFile | None:
 
 
 def project_file(folder: Path) -> SettingsFile | None:
-    return next(map(SettingsFile.read, filter(os.path.isfile, _places(folder))), None)
+    return next(project_files(folder), None)
+
+
+def project_files(folder: Path) -> Iterator[SettingsFile]:
+    """The nearest first."""
+    return filter(None, map(SettingsFile.read, filter(os.path.isfile, _places(folder))))
 
 
 @lru_cache(maxsize=8)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..acp.engine import presets
-from .files import project_file, user_file
+from .files import project_files, user_file
 from .schema import APPROVALS, Settings, parse
 from .values import combined
 
@@ -32,7 +32,11 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
     if user := user_file():
         add(user.values, str(user.path))
     withheld = []
-    if (project := project_file(folder)) and project != user:
+    project = next(files := project_files(folder), None)
+    for outer in files:  # or a confined engine could free itself, by writing a nearer file
+        if b"sandbox" in outer.content.lower() and outer.values.get("sandbox"):
+            add({"sandbox": True}, str(outer.path))
+    if project and project != user:
         withheld = [name for name, value in project.values.items() if _needs_trust(name, value, merged)]
         if withheld and project.trusted:
             withheld = []

@@ -64,6 +64,10 @@ class TaskChat(Chat):
         child.toolbox.tools.update({name: parent.toolbox.tools[name] for name in added})
         return child
 
+    @property
+    def is_for_outsiders(self) -> bool:
+        return bool(self._parent and self._parent.is_for_outsiders)
+
     def refresh_settings(self, *, leniently: bool = False) -> None:
         given = self._parent.arguments if self._parent else {}
         self.arguments |= {name: given[name] for name in _POLICY if name in given}

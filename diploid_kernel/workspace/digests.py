@@ -108,11 +108,14 @@ def _function_parts(function: Any) -> Iterator[Any]:
         yield inspect.getsource(function).strip()
     yield from (function.__defaults__, function.__kwdefaults__)
     yield [cell.cell_contents for cell in function.__closure__ or ()]
-    yield {name: function.__globals__[name] for name in sorted(_names(function.__code__) & function.__globals__.keys())}
+    yield {
+        name: function.__globals__[name]
+        for name in sorted(global_names(function.__code__) & function.__globals__.keys())
+    }
 
 
-def _names(code: types.CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
+def global_names(code: types.CodeType) -> set[str]:
+    inner = (global_names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
     return set(code.co_names).union(*inner)
 
 

@@ -9,6 +9,8 @@ from ...chat.commands import is_command
 from ...chat.report import Report
 from ...chat.request import Request
 from ...errand import Errand
+from ...errors import UsageError, suggest
+from ...identity.identity import identity_names
 from ...journal.turn import Passage, Turn
 from ...rpc import Json
 from ...views.plain import report_text
@@ -76,6 +78,8 @@ class Dialogue(_Asking):
         request = Request(self.field("text", str), model=self.field("model", str, "") or None)
         name, identity = self.field("session", str, "") or new_chat_name(), self.field("identity", str, "").strip()
         folder = self.folder()
+        if identity and identity not in (known := {*identity_names(), self.hub.main.settings.identity}):
+            raise Rejection(404, f"There is no identity {identity}. {suggest(identity, known)}")
 
         async def run(view: View) -> Json:
             chat = await self.hub.chat(name, identity=identity, folder=folder)
@@ -141,9 +145,13 @@ class Continue(_Asking):
         work = (await self.chat()).journal.state.work.get(id)
         if not work or work.kind != "dispatch":
             raise Rejection(404, f"There is no dispatch {given}.")
+        repeat = Rejection(409, f"{given} has ended, and is continued only once.")
         if not work.is_open:
-            raise Rejection(409, f"{given} has ended, and is continued only once.")
-        await self.command(f"/continue {id} {result}")
+            raise repeat
+        try:
+            await self.command(f"/continue {id} {result}")
+        except UsageError as error:  # another may have come first, while both waited for their turn
+            raise error if work.is_open else repeat from None
 
 
 class Turns(Handler):

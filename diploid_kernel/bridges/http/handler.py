@@ -79,6 +79,8 @@ class Handler(JsonHandler):
         asks = self.field("approvals", bool, False)
         if asks and not wants_stream:
             raise Rejection(400, "approvals needs stream, since that is how a question reaches you.")
+        if asks and not self.bridge.options.get("client_approves"):
+            raise Rejection(403, "A client may approve its own calls only where the bridge has client_approves: true.")
         sender = self.bridge.sender(self.field("sender", str, "") or "a client")
         view = _Stream(self, asks, sender) if wants_stream else Remote(self.hub, sender)
         task = self.bridge.spawn(work(view))

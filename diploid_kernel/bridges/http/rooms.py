@@ -3,9 +3,10 @@
 import asyncio
 from dataclasses import asdict
 
+from ...errors import suggest
 from ...journal.act import Act
 from ...journal.turn import Turn
-from ...rooms.chat import room_of
+from ...rooms.chat import RoomChat, room_names, room_of
 from ...rooms.requests import request_for
 from ...rpc import Json
 from ...views.view import View
@@ -13,9 +14,17 @@ from ..web import Rejection
 from .handler import KEEP_ALIVE, Handler
 
 
-class Acts(Handler):
+class _InRoom(Handler):
+    async def room(self, name: str) -> RoomChat:
+        (chat := await self.chat()).refresh_settings()
+        if name.lower() not in room_names(chat):
+            raise Rejection(404, f"There is no room {name}. {suggest(name, room_names(chat))}".strip())
+        return room_of(chat, name)
+
+
+class Acts(_InRoom):
     async def get(self, name: str) -> None:
-        acts, after = room_of(await self.chat(), name).state.acts, self.number("after")
+        acts, after = (await self.room(name)).state.acts, self.number("after")
         self.send({"acts": [asdict(act) for number, act in acts.items() if number > after]})
 
     async def post(self, name: str) -> None:
@@ -24,9 +33,9 @@ class Acts(Handler):
             raise Rejection(400, "to must be a list of names.")
         kind, text, sender, role = (self.field(each, str, "") for each in ("kind", "text", "sender", "role"))
         act = Act(kind or "request", text, tuple(to), self.field("about", int, 0), sender, role)
+        room = await self.room(name)
 
         async def run(view: View) -> Json:
-            room = room_of(await self.chat(), name)
             if act.kind == "interrupt" and (cut := room.interrupt(sender)):
                 return {"acts": [asdict(cut)]}
             turn = await self.hub.respond(room, request_for(act), view)
@@ -36,9 +45,9 @@ class Acts(Handler):
         await self.answer(run)
 
 
-class Events(Handler):
+class Events(_InRoom):
     async def get(self, name: str) -> None:
-        room = room_of(await self.chat(), name)
+        room = await self.room(name)
         journal, after = room.journal, self.number("after", self.request.headers.get("Last-Event-ID", "0"))
 
         def pass_on(event: Json) -> None:

@@ -1,9 +1,11 @@
 """The HTTP bridge and its paths."""
 
 import os
+from typing import ClassVar
 
 from ...chat.request import Question
 from ...home import home
+from ...settings import values
 from ..bridge import Bridge
 from ..keys import shared_key
 from ..web import LISTENER_OPTIONS, Listener
@@ -31,7 +33,7 @@ _ROUTES = {
 
 class HttpBridge(Bridge):
     name, title = "http", "HTTP"
-    OPTIONS = LISTENER_OPTIONS
+    OPTIONS: ClassVar[dict[str, values.Parser]] = {**LISTENER_OPTIONS, "client_approves": values.yes_or_no}
 
     _listener: Listener | None = None
 

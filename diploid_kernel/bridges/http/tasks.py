@@ -6,6 +6,7 @@ from ...agent import new_chat_name
 from ...chat.commands import powers
 from ...chat.request import Request
 from ...errand import Errand
+from ...errors import SettingsError
 from ...home import home
 from ...rpc import Json
 from ...views.view import View
@@ -24,7 +25,10 @@ class Tasks(Handler):
             raise Rejection(400, "The body needs text.")
         main.refresh_settings()
         request = Request(text, model=self.field("model", str, "") or None)
-        wanted = task_limits({name: str(value) for name, value in self.body.items() if value})
+        try:
+            wanted = task_limits({name: str(value) for name, value in self.body.items() if value})
+        except SettingsError as error:
+            raise Rejection(400, str(error)) from None
         # A request may only tighten them, and 0 means none.
         limits = main.work.limits | {
             name: min(value, main.work.limits[name] or value) for name, value in wanted.items() if value
@@ -35,7 +39,7 @@ class Tasks(Handler):
 
         async def perform(errand: Errand) -> Json:
             if check:
-                await powers.approve(main, "subagent", f"--check {check}", errand, is_ours=True)
+                await powers.require(main, "subagent", f"--check {check}", errand)
             await task.respond(request, errand)
             ending = asdict(task.ending)
             return {"id": id, "answer": ending.pop("result"), "finished": ending["status"] == "finished", **ending}

@@ -108,10 +108,12 @@ async def stop(call: Call) -> Report:
         work = call.chat.work.get(call.argument)
         await call.chat.work.stop(work, call.audience)
         return Report(f"{work.id} has ended ({work.status}).")
-    if not (running := call.chat.running):
+    if not (running := next(filter(None, (each.running for each in (call.chat, *call.chat.rooms.values()))), None)):
         return Report("Nothing is running.")
     running.stop()
     await running.finished.wait()
+    if running.chat is not call.chat:
+        return Report("The room's round has stopped.")
     return Report(f"Turn {running.turn.number} has stopped. /continue goes on from it.")
 
 
