@@ -22,7 +22,8 @@ CHATS, TURNS = 50, 20
 
 def measure(folder: Path) -> Iterator[Figure]:
     yield from _many_at_once(folder)
-    peer_python = peer.install()
+    if not (peer_python := peer.install()):
+        print("  Not compared: diploid-agent needs Python 3.12 or newer, on PATH or installed by uv.")
     for label, reply in (("short reply", SHORT), ("1 KB reply", reply_of("prose", 1000))):
         engine = agent_saying(reply, folder)
         with _serving(shlex.join(engine), folder) as service, ExitStack() as others:

@@ -11,6 +11,7 @@ from ..rpc import Json
 from . import host
 
 _BLANK = {"text/plain": ""}
+_WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 class Outputs:
@@ -32,6 +33,10 @@ class Outputs:
             for bundle in bundles if final else ():
                 self._publisher.publish(bundle)
             return
+        # JupyterLab draws a widget that follows another in the same frame, which it hides when the first is closed.
+        pairs = list(zip(self.shown, bundles, strict=False))
+        if any(swaps := [_WIDGET in old and _WIDGET in new and old[_WIDGET] != new[_WIDGET] for old, new in pairs]):
+            self.set([_BLANK if is_swap else old for is_swap, old in zip_longest(swaps, self.shown)])
         for index, (old, new) in enumerate(zip_longest(list(self.shown), bundles)):
             if (new := new or _BLANK) != old:
                 if old is None:

@@ -14,6 +14,7 @@ from ..journal.journal import Journal, file_name
 from ..journal.state import lineage
 from ..journal.turn import Turn
 from ..replay.store import short_digest
+from ..serving import refuse_from_within
 from ..views.speech import deed
 from ..work.guards import ParentsGuards
 from .mediator import KINDS
@@ -115,6 +116,7 @@ class RoomChat(Chat):
 
     async def ask(self, request: Request, audience: Audience) -> Turn:
         """A sender could get round the rules as the user, with a role of their choosing, or by a summary."""
+        refuse_from_within(self)
         act = request.act or Act("request", request.text)
         is_privileged = act.sender.lower() in ("", USER) or act.kind in ("join", "summary")
         if audience.sender and self.setup.rules and is_privileged:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..chat.request import Question
 from ..errors import DiploidError
 from ..journal.act import Act
+from ..serving import working_for
 from ..views.speech import line
 from ..wording import count, one_line
 from ..workspace.awaiting import wait_for
@@ -106,7 +107,7 @@ class Floor:
             if seat.person:
                 await self._ask_person(cue)
             elif seat.function:
-                for act in _acts(await round.runner.do(lambda: _call(seat, cue.act)), cue):
+                for act in _acts(await round.runner.do(lambda: _call(seat, cue.act, round.room)), cue):
                     round.submit(act)
             else:
                 await round.room.voice(seat).react(cue, round)
@@ -127,10 +128,11 @@ class Floor:
         self._round.submit(replace(cue.draft, kind="reject" if decision == "deny" else "approve"))
 
 
-def _call(seat: Seat, act: Act) -> Any:
+def _call(seat: Seat, act: Act, room: object) -> Any:
     assert seat.function
-    result = seat.function(act)
-    return wait_for(result) if inspect.isawaitable(result) else result
+    with working_for(room):
+        result = seat.function(act)
+        return wait_for(result) if inspect.isawaitable(result) else result
 
 
 def _acts(result: Any, cue: Cue) -> list[Act]:

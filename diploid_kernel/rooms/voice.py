@@ -5,19 +5,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..chat.chat import Chat
-from ..chat.request import Question, Request
-from ..chat.sender import Sender
-from ..errand import Errand
-from ..job import Job
+from ..chat.request import Request
 from ..journal.act import Act
 from ..journal.turn import Turn
 from ..loop import submit
-from ..rpc import Json
 from ..tools.tool import Result, Tool
 from ..views.speech import line
 from ..work.task import TaskChat
 from . import prompts
 from .cues import Cue
+from .relay import Relay
 from .setup import Seat
 from .state import RoomState
 from .views import newest_first
@@ -71,7 +68,7 @@ class Voice:
         turn = await self._ask(request, Relay(round, self.seat.name, is_silent=True), anew=True)
         return turn.final_segment if turn.stop_reason == "end_turn" else ""
 
-    async def _ask(self, request: Request, relay: "Relay", *, anew: bool) -> Turn:
+    async def _ask(self, request: Request, relay: Relay, *, anew: bool) -> Turn:
         chat = self.chat
         chat.refresh_settings()
         if anew and chat.journal.state.session.head:
@@ -104,52 +101,3 @@ def _inheritance(chat: Chat) -> object:
 
 def _is_own(act: Act, name: str) -> bool:
     return act.sender == name and act.ruling != "refused"
-
-
-class Relay:
-    """The audience of a seat's turn, which passes all of it on to the round, under the seat's name."""
-
-    def __init__(self, round: "Round", name: str, *, is_silent: bool = False) -> None:
-        self.round, self._name, self._is_silent = round, name, is_silent
-        self.turn: Turn | None = None
-        self.open_speech = ""  # the key of what it has said since its last tool call
-        self._prefix = round.new_key()
-        self._calls: set[str] = set()
-
-    @property
-    def can_ask(self) -> bool:
-        return self.round.audience.can_ask
-
-    @property
-    def sender(self) -> Sender | None:
-        return self.round.audience.sender
-
-    def begin(self, turn: Turn) -> None:
-        self.turn = turn
-
-    def tell(self, event: Json) -> None:
-        kind, round = event["type"], self.round
-        event = {name: value for name, value in event.items() if name not in ("turn", "at", "memories")}
-        if kind == "text" and self.turn and not self._is_silent:
-            by = {} if self.open_speech else {"by": f"{self.turn.engine} {self.turn.model or ''}".strip()}
-            self.open_speech = self.open_speech or round.new_key()
-            round.record({"type": "speech", "key": self.open_speech, "sender": self._name, "text": event["text"], **by})
-        elif kind == "tool":
-            self.open_speech = self.open_speech if event["id"] in self._calls else ""
-            self._calls.add(event["id"])
-            title = {"title": f"{self._name}: {event['title']}"} if event.get("title") else {}
-            round.record({**event, **title, "id": f"{self._prefix}-{event['id']}"})
-        elif kind in ("status", "notice", "attached"):
-            round.record({**event, "text": f"{self._name}: {event.get('text', 'working')}"})
-        elif kind == "image":
-            round.record(event)
-
-    def ask(self, question: Question) -> None:
-        question.title = f"{question.title} ({self._name})"
-        self.round.put(question)
-
-    def run(self, job: Job[object]) -> None:
-        self.round.audience.run(job)
-
-    def sequel(self, *, text: bool = True) -> Errand:
-        return self.round.audience.sequel(text=text)

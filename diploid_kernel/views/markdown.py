@@ -23,7 +23,14 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/=\n]+")
 
 def turn_blocks(turn: Turn, *, thoughts: bool, text: bool = True) -> Iterator[str | Json]:
     """Blocks of Markdown, between any two of which the reply may be cut, and MIME bundles."""
-    for part in turn.parts:
+    asides: list[str] = []  # those that come together share a line
+    for part in (*turn.parts, None):
+        if isinstance(part, Speech) and part.act and is_aside(part.act):
+            asides += [line(part.act)] * text
+            continue
+        if asides:
+            yield quiet(" · ".join(asides))
+            asides.clear()
         match part:
             case Passage(kind="text") if text:
                 yield from safe_blocks(part.text)
@@ -32,8 +39,6 @@ def turn_blocks(turn: Turn, *, thoughts: bool, text: bool = True) -> Iterator[st
                 yield _details("Thoughts", safe_blocks(part.text), is_open=is_live)
             case Passage(kind="notice" | "attached" | "retry"):
                 yield quiet(part.text)
-            case Speech(act=act) if text and act and is_aside(act):
-                yield quiet(line(act))
             case Speech() if text:
                 yield f"**{literal(part.sender)}** {quiet(caption(part))}"
                 yield from safe_blocks(part.text) if part.text != turn.prompt.strip() else ()  # which the cell shows

@@ -1,8 +1,9 @@
 """The words for a room's acts, which every view shares."""
 
 from collections.abc import Iterable
+from itertools import groupby
 
-from ..chat.report import Block, Markdown, Report
+from ..chat.report import Block, Markdown, Report, Table
 from ..journal.act import MEDIATOR, Act, Speech
 
 _DEEDS = {
@@ -10,7 +11,7 @@ _DEEDS = {
     "reply": "answers #{about}",
     "approve": "approves #{about}",
     "reject": "rejects #{about}",
-    "join": "joins as {role}",
+    "join": "joins{role}",
     "leave": "leaves",
     "interrupt": "interrupts",
     "release": "releases #{about}",
@@ -23,7 +24,7 @@ _DEEDS = {
 def deed(act: Act) -> str:
     """It follows the sender's name."""
     words = _DEEDS.get(act.kind, "says to {to}" if act.to else "says")
-    words = words.format(to=", ".join(act.to), about=act.about, role=act.role)
+    words = words.format(to=", ".join(act.to), about=act.about, role=f" as {act.role}" * (act.role != act.sender))
     if act.ruling == "held":
         return f"{words} · held for {' and '.join(_judges(hold.judges, hold.quorum) for hold in act.holds)}"
     if act.ruling == "refused":
@@ -42,14 +43,17 @@ def line(act: Act) -> str:
 
 def caption(speech: Speech) -> str:
     """It follows the speaker's name."""
-    facts = (deed(speech.act), f"#{speech.act.number}", speech.by) if speech.act else (speech.by,)
+    facts = (f"#{speech.act.number}", deed(speech.act), speech.by) if speech.act else (speech.by,)
     return " · ".join(filter(None, facts))
 
 
 def trace_report(acts: Iterable[Act]) -> Report:
     blocks: list[Block] = []
-    for act in acts:
-        blocks += [line(act), Markdown(act.text)] if act.text and not is_aside(act) else [line(act)]
+    for are_asides, run in groupby(acts, is_aside):
+        if are_asides:
+            blocks.append(" · ".join(map(line, run)))
+        for act in run:  # a row's label is bold
+            blocks += [Table([(f"#{act.number} {act.sender}", deed(act))]), *[Markdown(act.text)] * bool(act.text)]
     return Report(*blocks)
 
 
