@@ -1,5 +1,6 @@
 """Rooms from Python: the mediator, the rules, the views, and agents in seats."""
 
+import asyncio
 import json
 import os
 import threading
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy
 import pytest
-from support.scripted import Scripted, call, eventually, python, replies
+from support.scripted import Scripted, call, do, eventually, python, replies
 
 from diploid_kernel import Room
 from diploid_kernel.errors import ChatBusy, SeatFailed, UsageError
@@ -340,3 +341,19 @@ def test_numpys_true_is_true_and_a_view_that_fails_is_named(new_room):
     room.seat("blind", shout, follows="echo", view=lambda act: 1 / 0)
     with pytest.raises(SeatFailed, match="The view of blind has failed"):
         room.ask("short")
+
+
+def test_a_reply_that_is_cut_short_says_so(new_agent):
+    agent = new_agent()
+    agent.command("/room new desk helper")
+    agent.command("/room ask desk " + do(("say", "Half"), ("respond", {"stopReason": "max_tokens"})))
+    (turn,) = agent._chat.rooms["desk"].journal.state.turns.values()
+    assert "helper ended early (max_tokens)" in str(turn.parts)
+
+
+def test_what_a_seat_says_is_not_sent_to_a_memory_server(new_room, monkeypatch):
+    noted = []
+    monkeypatch.setattr("diploid_kernel.chat.chat.note_turn", lambda chat, turn: asyncio.sleep(0, noted.append(turn)))
+    room = new_room()
+    room.seat("helper")
+    assert room.ask("hello").answers == {"helper": "You said: hello"} and not noted

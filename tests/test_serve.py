@@ -66,6 +66,7 @@ def test_an_agent_can_ask_for_a_restart_and_only_the_operator_grants_it(serve):
     service.stop()
 
     service = serve("--approve", "all")
+    assert "has restarted" in service.client.post("/chat", json={"chat_id": "a", "message": "hi"}).json()["notice"]
     assert "It restarts" in service.client.post("/chat", json=asking).json()["reply"]
     assert (
         "new persona" in service.ready(2).client.post("/chat", json={"chat_id": "a", "message": "hi"}).json()["notice"]

@@ -52,6 +52,7 @@ def trace_report(acts: Iterable[Act]) -> Report:
     for are_asides, run in groupby(acts, is_aside):
         if are_asides:
             blocks.append(" · ".join(map(line, run)))
+            continue
         for act in run:  # a row's label is bold
             blocks += [Table([(f"#{act.number} {act.sender}", deed(act))]), *[Markdown(act.text)] * bool(act.text)]
     return Report(*blocks)
