@@ -131,7 +131,7 @@ def test_a_long_reply_is_split_and_stays_text(bot, phone):
 
 
 def test_secrets_are_masked(bot, phone):
-    phone.write(do(("variable", "TELEGRAM_BOT_TOKEN"), ("say", ' password = "hunter2', 'hunter2" done')))
+    phone.write(do(("say", TOKEN), ("say", ' password = "hunter2', 'hunter2" done')))
     assert phone.sees("done")["text"] == '[masked TELEGRAM_BOT_TOKEN] password = "[masked]" done'
 
 
