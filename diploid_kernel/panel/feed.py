@@ -13,7 +13,7 @@ from .turns import Progress, facts, whole
 Route = Callable[[Json], object]
 
 _PAGE = 20  # turns
-_PACE = 1 / 12  # each update costs the browser a frame
+_PACE = 1 / 10  # each update costs the browser a frame
 _TICK = 0.25
 _STREAMING = ("text", "thought", "tool", "plan")
 
