@@ -230,3 +230,12 @@ def test_the_disk_is_full(scripted):
     assert "never sent" not in scripted.prompts and "session/cancel" in scripted.methods
     assert [event["turn"] for event in events("end")] == [1, 2, 3, 4, 5]
     assert "x" * 2000 in [event["text"] for event in events("text")]
+
+
+def test_a_call_that_only_waited_for_approval_is_not_said_to_have_run(kernel, scripted):
+    run = kernel.start("%agent " + do(("call", "run_python", {"code": "1"})))
+    run.widgets()
+    kernel.manager.interrupt_kernel()
+    run.wait()
+    kernel.run("%agent well?")
+    assert "Turn 1 was stopped before Run Python had begun" in scripted.context

@@ -31,7 +31,11 @@ def interruption(turn: Turn | None) -> str:
     """One sentence, for the user and the model alike, on what an unfinished turn was doing."""
     if turn is None or not turn.unfinished:
         return ""
-    running = [one_line(call.label, 80) for call in turn.calls.values() if call.status == "unfinished"]
-    doing = f"while running {', '.join(running[-3:])}" if running else "in the middle of its reply"
+    unfinished = [call for call in turn.calls.values() if call.status == "unfinished"]
+    running = [call for call in unfinished if call.ran or not call.ours]  # of our own we know whether they began
+    names = ", ".join(one_line(call.label, 80) for call in (running or unfinished)[-3:])
+    doing = f"while running {names}" if running else f"before {names} had begun" if unfinished else ""
     ending = _ENDINGS.get(turn.stop_reason or "", "was interrupted")
-    return f"Turn {turn.number} {ending} {doing if running or turn.text else 'before any reply'}."
+    return (
+        f"Turn {turn.number} {ending} {doing or ('in the middle of its reply' if turn.text else 'before any reply')}."
+    )
