@@ -14,6 +14,7 @@ export function pickerView({ label, line, current, options }: Picker, run: (line
   return select;
 }
 
+const WORKING = "Working…";
 const LOG_STYLE = "display: flex; flex-direction: column-reverse; max-height: 13em; overflow: auto";
 
 export class ReportView {
@@ -30,6 +31,10 @@ export class ReportView {
     private options = { isKeptUp: false },
   ) {
     fill(this.node, ...Object.values(this.parts), this.remark);
+  }
+
+  get isWorking(): boolean {
+    return this.remark.textContent === WORKING;
   }
 
   show({ refresh, blocks }: Report): void {
@@ -66,7 +71,7 @@ export class ReportView {
   private async run(line: string, refresh = this.refresh): Promise<boolean> {
     const mine = ++this.latest;
     this.remark.classList.remove("dk-error");
-    this.remark.textContent = "Working…";
+    this.remark.textContent = WORKING;
     try {
       const answer = await this.link.call("command", { line });
       const next = refresh ? await this.link.call("command", { line: refresh }) : answer;

@@ -57,7 +57,7 @@ function activate(
     createNew(panel: NotebookPanel) {
       const connection = new Connection(panel);
       connections.set(panel, connection);
-      panel.content.rendermime.addFactory(liveRenderer(connection));
+      panel.content.rendermime.addFactory(liveRenderer(connection, open));
       connection.asking.connect((_, isAsking) => sidebar.noteAsking(connection, isAsking));
       panel.disposed.connect(() => sidebar.noteAsking(connection, false));
       void panel.context.ready.then(() => decorate(panel, (topic) => ask(panel, topic)));

@@ -12,10 +12,16 @@ const MIME = "application/vnd.diploid.live+json";
 
 class LiveOutput extends Widget implements IRenderMime.IRenderer {
   private chat: NotebookChat | null = null;
+  private view: ReportView | null = null;
 
-  constructor(private connection: Connection) {
+  constructor(
+    private connection: Connection,
+    openPanel: () => void,
+  ) {
     super();
     this.addClass("dk-root");
+    // A button such as Forget has its question asked in the panel.
+    connection.asking.connect((_, isAsking) => isAsking && this.view?.isWorking && openPanel(), this);
   }
 
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
@@ -47,7 +53,7 @@ class LiveOutput extends Widget implements IRenderMime.IRenderer {
   }
 
   private showReport({ refresh = "", blocks }: Partial<Report>): void {
-    const view = new ReportView(this.connection.link);
+    const view = (this.view = new ReportView(this.connection.link));
     view.node.dataset.lmSuppressShortcuts = "true";
     fill(this.node, view.node);
     if (blocks) view.show({ refresh, blocks });
@@ -56,6 +62,7 @@ class LiveOutput extends Widget implements IRenderMime.IRenderer {
 }
 
 /** Not `safe`, so an untrusted notebook shows the Markdown, and none of its buttons can run a command. */
-export function liveRenderer(connection: Connection): IRenderMime.IRendererFactory {
-  return { safe: false, mimeTypes: [MIME], defaultRank: 0, createRenderer: () => new LiveOutput(connection) };
+export function liveRenderer(connection: Connection, openPanel: () => void): IRenderMime.IRendererFactory {
+  const createRenderer = () => new LiveOutput(connection, openPanel);
+  return { safe: false, mimeTypes: [MIME], defaultRank: 0, createRenderer };
 }
