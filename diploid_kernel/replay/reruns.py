@@ -16,6 +16,8 @@ from .place import Place
 from .recording import Recording
 from .shelf import Shelf
 
+_OF_ONE_ENGINE = ("model", "mode")  # their names mean nothing to a colleague's other engine
+
 
 class Reruns:
     def __init__(self, chat: Chat, shelf: Shelf) -> None:
@@ -35,6 +37,8 @@ class Reruns:
         is_rerun = chat.settings.replay == "only" or bool(earlier and not shown)
         work = self._started_by(earlier) if earlier and command.rerun == "shown" else None
         live = chat.work.live_of(work) if work and work.is_open and not work.watches else None
+        is_for_one_engine = command.name in _OF_ONE_ENGINE and commands.parts(request.text)[1]
+        engine = chat.target().engine.name if is_for_one_engine else ""
 
         if earlier and command.rerun == "session":
             report = await self._return(earlier, request, audience)
@@ -42,6 +46,9 @@ class Reruns:
             for each in (live, *filter(None, map(chat.work.live_of, chat.work.steps(live.work)))):
                 each.move_to(audience)
             report = reports.following(live.work, chat.work)
+        elif is_rerun and earlier and earlier.engine not in ("", engine):
+            skipped = f"This was for {earlier.engine}, and the engine here is {engine}, so it was not applied."
+            report = Report(skipped, "To apply it, run this cell once more.")
         elif is_rerun and (command.rerun == "shown" or (earlier and earlier.id in chat.journal.state.applied)):
             saved = earlier.report if earlier else []  # the journal may know what has become of it since
             report = Report.from_json(reports.report(work, chat.work).as_json() if work else saved)
@@ -53,7 +60,7 @@ class Reruns:
                 result.recording = self._record(Report(Markdown(result.text)), key, place).saved()
                 return result
             report, earlier = result, earlier if is_rerun else None
-        recording = earlier or self._record(report, key, place)
+        recording = earlier or self._record(report, key, place, engine)
         report.recording = self._shelf.keep(recording, place) if earlier else recording.saved()
         if command.rerun == "once" and recording.id not in chat.journal.state.applied:
             with chat.journal.held() if is_rerun else nullcontext():
@@ -70,8 +77,9 @@ class Reruns:
         is_this_chats = earlier.chat == self._chat.name and not self._shelf.is_anothers(earlier) and earlier.is_ours
         return reports.subject(earlier.report, self._chat.work) if is_this_chats else None
 
-    def _record(self, report: Report, key: str, place: Place) -> Recording:
-        recording = Recording(key, report=report.as_json(), session=self._chat.journal.state.session.line)
+    def _record(self, report: Report, key: str, place: Place, engine: str = "") -> Recording:
+        session = self._chat.journal.state.session.line
+        recording = Recording(key, engine=engine, report=report.as_json(), session=session)
         self._shelf.seal(recording, place)
         self._shelf.keep(recording, place)
         return recording
