@@ -12,10 +12,12 @@ from ..settings.files import NAME
 from ..settings.schema import APPROVALS
 from ..views.escape import printable
 
+_IDENTITY = "whose persona, memory and chats"
+
 
 def main() -> int:
     parser = _parser()
-    options, extra = parser.parse_known_args()
+    options, extra = parser.parse_known_args(sys.argv[1:] or ["--help"])
     if extra and options.run != "lab":
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     try:
@@ -35,17 +37,21 @@ def main() -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("diploid", description="Any ACP agent, in your notebook or your shell.")
+    parser = argparse.ArgumentParser(
+        "diploid",
+        description="Any ACP agent, in your notebook or your shell.",
+        epilog="In a notebook, run `%load_ext diploid_kernel`, and then `%agent /help`.",
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     engine = argparse.ArgumentParser(add_help=False)
     engine.add_argument("--engine", help="a preset's name or a command line")
-    engine.add_argument("--model")
-    engine.add_argument("--approve", choices=APPROVALS)
+    engine.add_argument("--model", help="one of that engine's; `diploid ask /models` lists them")
+    engine.add_argument("--approve", choices=APPROVALS, help="what may run without a question (default: ask)")
     engine.add_argument("--folder", default=".", help="where the agent works (default: here)")
     chat = argparse.ArgumentParser(add_help=False, parents=[engine])
-    chat.add_argument("--identity")
+    chat.add_argument("--identity", help=_IDENTITY)
     chat.add_argument("--session", "--chat", metavar="NAME", help="go on with this chat (default: a new one)")
 
     ask = commands.add_parser("ask", parents=[chat], help="send a prompt, or a /command")
@@ -65,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("doctor", parents=[chat], help="check the settings and the engine").set_defaults(run="doctor")
 
     serve = commands.add_parser("serve", parents=[engine], help="run the bridges that are set up, or else HTTP")
-    serve.add_argument("--identity")
+    serve.add_argument("--identity", help=_IDENTITY)
     serve.add_argument("--host", help="for HTTP (default: 127.0.0.1)")
     serve.add_argument("--port", help="for HTTP (default: 4003)")
     serve.add_argument("--drain", default="60", metavar="SPAN", help="how long running turns may take at the end")
@@ -79,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("file", type=Path)
     export.add_argument("--session", "--chat", metavar="NAME", help="the chat (default: the one used last)")
     export.add_argument("--number", default="", help="which of its sessions (default: its current one)")
-    export.add_argument("--identity")
+    export.add_argument("--identity", help=_IDENTITY)
     export.add_argument("--code", action="store_true", help="only the Python that worked, as ordinary cells")
     export.set_defaults(run="export")
 

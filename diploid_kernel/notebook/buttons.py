@@ -10,8 +10,9 @@ from ..views.markdown import coloured_diff
 from . import tap
 
 _NO_WIDGETS = (
-    "The agent is waiting for your approval, but this page cannot show the buttons. Interrupt the kernel, "
-    "then install jupyterlab_widgets beside the Jupyter server, or write allow rules in diploid.yaml."
+    "The agent is waiting for your approval, but this page cannot show the buttons.\n"
+    "Interrupt the kernel. Then install diploid-kernel, or only jupyterlab_widgets, beside the\n"
+    "Jupyter server and reload the page; or write allow rules in diploid.yaml."
 )
 _CODE_STYLE = (
     "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.35;margin:4px 0 8px;padding:8px;"

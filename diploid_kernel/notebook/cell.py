@@ -27,6 +27,7 @@ from .outputs import Outputs
 
 _FASTEST = 0.1
 _SLOWDOWN = 100_000  # characters of reply that add a second between updates
+_NOT_SAVED = "This is not saved with the notebook. To show it, a Jupyter server needs jupyterlab_widgets."
 
 
 class CellView(View):
@@ -125,7 +126,7 @@ class CellView(View):
             from ipywidgets import HTML
 
             widget = HTML(f'<pre style="white-space:pre-wrap;line-height:1.35">{html.escape(text)}</pre>')
-            bundle = {**widget._repr_mimebundle_(), "text/plain": "(not saved)"}
+            bundle = {**widget._repr_mimebundle_(), "text/plain": _NOT_SAVED}
         page(bundle)
 
     def _is_worth_redrawing(self, waited: float) -> bool:

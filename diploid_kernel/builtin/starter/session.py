@@ -3,7 +3,6 @@
 import asyncio
 import os
 from contextlib import aclosing
-from importlib.util import find_spec
 from typing import Self
 
 from ...rpc import INTERNAL_ERROR, INVALID_PARAMS, Json, RpcError
@@ -11,12 +10,12 @@ from ..session import Prompt, Session
 from ..turn import Turn
 from .cache import model_folder
 from .conversation import REPLY_TOKENS, WINDOW, Conversation
+from .extra import missing_extra
 from .model import Model
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # Not the 1.7B size: it converts, but writes nonsense in 8-bit arithmetic.
 MODELS = [DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-135M-Instruct"]
-_LIBRARIES = ("ctranslate2", "huggingface_hub", "numpy", "tokenizers")
 
 
 class StarterSession(Session):
@@ -63,12 +62,8 @@ class StarterSession(Session):
 
 
 async def _load(name: str, turn: Turn) -> Model:
-    if missing := [library for library in _LIBRARIES if not find_spec(library)]:
-        raise RpcError(
-            INTERNAL_ERROR,
-            f"The starter engine needs the `local` extra ({', '.join(missing)} not installed).\n"
-            'Run `pip install ".[local]"` in a clone of diploid-kernel.',
-        )
+    if problem := missing_extra():
+        raise RpcError(INTERNAL_ERROR, problem)
     return await asyncio.to_thread(Model.load, await model_folder(name, turn))
 
 

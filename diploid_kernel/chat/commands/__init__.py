@@ -13,6 +13,7 @@ from ..request import Audience, Request
 from . import (  # noqa: F401 - each adds its commands
     doctor,
     engines,
+    help,
     history,
     identity,
     info,

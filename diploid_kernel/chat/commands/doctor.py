@@ -7,7 +7,8 @@ from importlib.metadata import version
 from ... import __version__
 from ...acp.engine import presets
 from ...acp.fields import mapping, string
-from ...errors import DiploidError, SettingsError
+from ...builtin.starter.extra import missing_extra
+from ...errors import DiploidError, EngineNotFound, SettingsError
 from ...loop import aside
 from ...wording import count
 from ..recall import memories
@@ -68,6 +69,8 @@ async def _memory(call: Call) -> str:
 
 
 async def _engine(call: Call) -> str:
+    if call.chat.target().engine.name == "starter" and (problem := missing_extra()):
+        raise EngineNotFound(problem.replace("\n", " "))
     live = await attach(call)
     connection = live.connection
     info = mapping(connection.hello.get("agentInfo"))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ...acp.engine import presets, resolve
 from ...acp.fields import mapping, string
 from ...acp.session import EngineSession
+from ...builtin.starter.extra import INSTALL, missing_extra
 from ...errors import EngineError, EngineNotFound, UsageError, suggest
 from ..report import Action, Picker, Report, Table, Verbatim
 from ..target import Target
@@ -69,6 +70,8 @@ async def engines(call: Call) -> Report:
         state = "built in" if engine.builtin else "installed" if engine.program else "not installed"
         how = engine.login if engine.builtin else "" if engine.program else engine.install
         state = "needs its ACP adapter" if engine.lacks_adapter else state
+        if name == "starter" and missing_extra():
+            state, how = "needs the local extra", f"{INSTALL} in a clone"
         rows.append(("●" if name == current.name else "", name, state, how))
     return Report(Table(rows, ("", "Engine", "State", "To use it")), "Switch with /engine NAME, or any command line.")
 

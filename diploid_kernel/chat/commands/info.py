@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...journal.state import lineage
 from ...journal.turn import Turn, Usage
-from ...wording import count, duration, one_line
+from ...wording import count, duration
 from ..prompt import interruption
 from ..report import PanelReport, Report, Table
 from .engines import pickers
@@ -19,15 +19,6 @@ if TYPE_CHECKING:
 def agent_commands(chat: "Chat") -> dict[str, str]:
     listed = (each.commands for each in chat.engines.connections.values())
     return {name: text for commands in listed for name, text in commands.items() if name not in COMMANDS}
-
-
-@command("help")
-async def help_(call: Call) -> Report:
-    """List the commands"""
-    known = COMMANDS | call.chat.plugins.commands()
-    rows = [(f"/{name} {known[name].arguments}".strip(), known[name].summary) for name in sorted(known)]
-    theirs = ", ".join(f"/{name}" for name in agent_commands(call.chat))
-    return Report(Table(rows, ("Command", "What it does")), theirs and f"The agent's own: {one_line(theirs, 1500)}")
 
 
 @command("status")
@@ -61,7 +52,10 @@ async def status(call: Call) -> Report:
 @command("panel")
 async def panel(call: Call) -> Report:
     """Show the chat panel here"""
-    return PanelReport("The chat panel shows here while the notebook is open with a running kernel.")
+    return PanelReport(
+        "The chat panel shows here while the notebook is open with a running kernel, "
+        "and diploid-kernel or anywidget is installed beside the Jupyter server."
+    )
 
 
 @command("metrics")

@@ -113,8 +113,8 @@ async def memory_(call: Call) -> Report:
     memory, query = call.chat.memory, " ".join(call.argument.split())
 
     def look() -> tuple[Sequence[Record], str, str]:
-        promoted = memory.promoted()
-        total = f"{call.chat.settings.identity} has {memories(len(memory))} here, {len(promoted):,} promoted."
+        promoted, identity = memory.promoted(), call.chat.settings.identity
+        total = f"The identity {identity} has {memories(len(memory))} here, {len(promoted):,} promoted."
         if query:
             hits = memory.recall(query, _MOST_LISTED)
             return hits, f"{total} The search finds {len(hits):,}.", hits.notice
