@@ -181,3 +181,11 @@ def test_a_seat_whose_code_asks_its_own_room_is_refused_and_does_not_wait_for_ev
     kernel.run("from diploid_kernel import Room")
     for start, code in (("%agent /room ask desk ", by_python), ("%%agent --room desk\n", by_command)):
         assert "cannot be asked" in kernel.run(start + do(python(code))).markdown
+
+
+def test_what_starter_said_in_a_room_is_asked_again_of_a_real_engine(new_book, scripted, monkeypatch):
+    write_settings(f"engines: {{starter: {{command: {scripted.command()}}}}}")
+    monkeypatch.setenv("DIPLOID_ENGINE", "starter")
+    book = new_book(room="%agent /room new desk helper", ask="%%agent --room desk\nhello").run_all()
+    monkeypatch.setenv("DIPLOID_ENGINE", scripted.command())
+    assert "made by starter" in book.run_all().shown("ask")
