@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -23,6 +24,7 @@ TURNS = 1000
 ODDS = {"agent kill": 0.05, "interrupt": 0.08, "kernel kill": 0.03}
 _STEPS = (("repeat", "A few words more. ", 10, 0.002), python("count = 1"), ("say", "The end."))
 _EXPECTED = {"KeyboardInterrupt", *vars(errors)}
+_STRETCHES = 5
 _SETTLING = 10  # seconds in which what is ending must have ended
 
 
@@ -41,24 +43,28 @@ class Census:
 def soak(folder: Path, turns: int, seed: int, odds: dict[str, float]) -> Iterator[Figure]:
     """Kernels are killed in the first half only, so that a leak has the whole second half to show."""
     survivable = {fault: chance for fault, chance in odds.items() if fault != "kernel kill"}
+    stretch = turns // 2 // _STRETCHES
     trial = Trial(folder, random.Random(seed))
     try:
         trial.suffer(turns // 2, odds)
-        before = trial.census()
-        trial.suffer(turns - turns // 2, survivable)
-        after = trial.census()
+        counts = [trial.census()]
+        for _ in range(_STRETCHES):
+            trial.suffer(stretch, survivable)
+            counts.append(trial.census())
     finally:
         trial.kernel.stop()
 
+    before, after = counts[0], counts[-1]
     yield from (Figure(f"{fault}s", trial.faults[fault]) for fault in odds)
     yield from _accounts(trial)
     yield Figure("processes left at the end", trial.survivors(), at_most=0)
     yield Figure("growth in processes", after.processes - before.processes, at_most=0)
     yield Figure("growth in threads", after.threads - before.threads, at_most=2)
     yield Figure("growth in open files", after.descriptors - before.descriptors, at_most=2)
-    yield Figure(
-        "growth in memory, for each turn", (after.kilobytes - before.kilobytes) / (turns / 2), "KB", at_most=20
-    )
+    yield Figure("growth in memory", (after.kilobytes - before.kilobytes) / 1024, "MB")
+    # The median leaves out what happens once, such as the imports for a first traceback.
+    usual = median(later.kilobytes - earlier.kilobytes for earlier, later in pairwise(counts))
+    yield Figure("growth in memory, for each turn", usual / stretch, "KB", at_most=20)
 
 
 def _accounts(trial: "Trial") -> Iterator[Figure]:

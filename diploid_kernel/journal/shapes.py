@@ -45,7 +45,11 @@ _OWN: dict[str, dict[str, Check]] = {
     "link": _each("link id cwd how system", _text)
     | _each("default_model fixed_model", _text_or_none)
     | {"seconds": is_amount},
-    "summary": {"text": _text, "turns": _list_of(_list_of(_is_number)), "events": _list_of(_is_number)},
+    "summary": {"text": _text, "turns": _list_of(_list_of(_is_number)), "events": _list_of(_is_number)}
+    | {"seconds": is_amount, "usage": _is(dict)},
+    "work": _each("id kind text by status result check assertion evidence cron plan step slot", _text)
+    | _each("seconds tokens cost every idle", is_amount)
+    | {"due": _is_time, "verified": _is(bool, type(None)), "limits": _is(dict), "needs": _list_of(_text)},
     "queued": _MESSAGE,
     "prompt": _MESSAGE | {"options": _is(dict)},
     "sent": _each("engine link", _text) | {"model": _text_or_none, "characters": is_amount, "blocks": _is(dict)},
@@ -55,15 +59,20 @@ _OWN: dict[str, dict[str, Check]] = {
     | {"paths": _list_of(_text), "outputs": _list_of(_is(dict))},
     "image": _each("mime data", _text),
     "plan": {"steps": _list_of(_texts_named("text", "status"))},
-    "usage": _each("input_tokens output_tokens cached_tokens context_used context_size session_cost", is_amount),
+    "usage": _each("input_tokens output_tokens cached_tokens context_used context_size session_cost", is_amount)
+    | {"currency": _text_or_none},
     "evidence": _each("inputs results", _digests) | {"binds": _list_of(_text), "error": _text},
     "recorded": {"id": _text},
     "end": _each("stop_reason error", _text) | {"cursor": _text_or_none, "seconds": is_amount},
 }
+# The lack of any other field shows as its event is applied.
+_READ_LATER = {"choice": {"value"}, "link": {"seconds"}, "summary": {"seconds", "usage"}}
 _FIELDS = {kind: _COMMON | own for kind, own in _OWN.items()}
 
 
 def is_sound(event: Json) -> bool:
     """Types and fields that are not listed pass, since a later release may add some."""
-    checks = _FIELDS.get(str(event.get("type")), _COMMON)
+    checks = _FIELDS.get(kind := str(event.get("type")), _COMMON)
+    if kind in _READ_LATER and not _READ_LATER[kind] <= event.keys():
+        return False
     return all(checks[name](value) for name, value in event.items() if name in checks)

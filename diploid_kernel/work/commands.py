@@ -136,8 +136,8 @@ def task_options(text: str) -> tuple[str, Json]:
     if "assert" in given:
         try:
             compile(given["assert"], "--assert", "eval")
-        except SyntaxError as error:
-            raise UsageError(f"--assert takes a Python expression in quotes: {error.msg}.") from None
+        except (SyntaxError, ValueError) as error:
+            raise UsageError(f"--assert takes a Python expression in quotes: {error.args[0]}.") from None
     fields = {"check": given.get("check"), "assertion": given.get("assert"), "limits": task_limits(given)}
     return text, {name: value for name, value in fields.items() if value}
 

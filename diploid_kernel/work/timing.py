@@ -82,5 +82,5 @@ def _next_by_cron(expression: str) -> float:
 
     try:
         return next(CronSim(expression, datetime.now())).timestamp()
-    except (CronSimError, StopIteration) as error:
+    except (CronSimError, StopIteration, ValueError) as error:
         raise UsageError(f"{expression} is no time that will come ({error}). A cron line has five fields.") from None
