@@ -226,4 +226,4 @@ def test_without_a_model_the_search_is_by_words_and_says_so(tmp_path, monkeypatc
 
     assert "only BERT models are supported" in notice()
     monkeypatch.setitem(sys.modules, "diploid_kernel.memory.encoder", None)
-    assert "diploid-kernel[local]" in notice()
+    assert "the `local` extra" in notice()

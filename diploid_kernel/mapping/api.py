@@ -111,5 +111,5 @@ def _cluster() -> Any:
     try:
         from . import cluster
     except ImportError:
-        raise UsageError('client needs Dask. Install it with: pip install "diploid-kernel[dask]"') from None
+        raise UsageError('client needs Dask. In a clone of diploid-kernel, run: pip install ".[dask]"') from None
     return cluster

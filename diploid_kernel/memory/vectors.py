@@ -81,7 +81,7 @@ class Vectors:
 
                 self._encoder = Encoder(self._model)
             except ImportError:
-                self._failure = "Embeddings need `pip install 'diploid-kernel[local]'`, so this search is by words."
+                self._failure = "Embeddings need the `local` extra, so this search is by words."
             except Exception as error:  # the hub and the converter have many kinds
                 cause = one_line(str(error).strip().partition("\n")[0] or type(error).__name__, 200)
                 self._failure = f"The embedding model {self._model} did not load, so this search is by words: {cause}"

@@ -2,7 +2,7 @@
 
 from ...errors import UsageError, suggest
 from ...wording import one_line
-from ..report import Report, Table
+from ..report import Block, Report, Table
 from .info import agent_commands
 from .table import COMMANDS, Call, command
 
@@ -15,7 +15,7 @@ _TOPICS = {
     "Other agents": "room bridge graceful-restart",
     "Settings": "config trust mode stream_thoughts restart",
 }
-_INTRODUCTION = "Ask in plain words, and attach a variable or a file with @name. A slash starts a command."
+_INTRODUCTION = "Ask in plain words, and attach a variable or a file with @name. For arguments, see /help COMMAND."
 
 
 @command("help", "[COMMAND]", complete=lambda chat: (*COMMANDS, *chat.plugins.commands()))
@@ -31,10 +31,9 @@ async def help_(call: Call) -> Report:
         raise UsageError(f"There is no command /{one_line(name)}. {nearest}")
     topics = {topic: names.split() for topic, names in _TOPICS.items()}
     topics["More"] = sorted(set(known).difference(*topics.values()))
-    tables = [
-        Table([(f"/{name}", known[name].summary) for name in names if name in known], (topic, ""))
-        for topic, names in topics.items()
-        if names
-    ]
+    blocks: list[Block] = [_INTRODUCTION]
+    for topic, names in topics.items():
+        if rows := [(f"/{name}", known[name].summary) for name in names if name in known]:
+            blocks += [f"{topic}:", Table(rows)]
     listed = one_line(", ".join(f"/{name}" for name in theirs), 1500)
-    return Report(_INTRODUCTION, *tables, listed and f"The agent's own: {listed}")
+    return Report(*blocks, listed and f"The agent's own: {listed}")
