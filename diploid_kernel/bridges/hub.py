@@ -154,7 +154,7 @@ class Hub:
         deadline = time.monotonic() + 10
         while self.under_way and time.monotonic() < deadline:
             for chat in {*self.chats, *self._under_way}:
-                for running in filter(None, (each.running for each in (chat, *chat.rooms.values()))):
+                for running in chat.under_way:
                     running.stop()
             await asyncio.sleep(0.05)
 
@@ -198,9 +198,7 @@ class Hub:
 
 
 def _is_working(chat: Chat) -> bool:
-    return any(each.running for each in (chat, *chat.rooms.values())) or any(
-        live.running for live in chat.work.live.values()
-    )
+    return bool(chat.under_way) or any(live.running for live in chat.work.live.values())
 
 
 def _kind(name: str) -> "type[Bridge]":

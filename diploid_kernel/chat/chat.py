@@ -108,6 +108,11 @@ class Chat:
         return self.journal.file.path.stem
 
     @property
+    def under_way(self) -> list[RunningTurn]:
+        """Its own turn, and the rounds of its rooms."""
+        return [each.running for each in (self, *self.rooms.values()) if each.running]
+
+    @property
     def is_for_outsiders(self) -> bool:
         """A bridge has opened it, so it is told nothing of the notebook unasked."""
         return bool(self.hub and self.hub.main is not self)

@@ -151,12 +151,13 @@ class EngineTurn(RunningTurn):
 
     async def _cancel(self, work: asyncio.Future[Outcome]) -> Outcome | None:
         self._watch.stop()
+        is_cut_short = self.is_waiting  # then the agent's last words are about that, whatever ending it reports
         if self._live:
             self._live.cancel()
             self._watch.cancel_waits()
             await asyncio.wait([work], timeout=_CANCEL_GRACE)
         if work.done() and not work.cancelled() and not work.exception():
-            return work.result()
+            return replace(work.result(), stop_reason="cancelled") if is_cut_short else work.result()
         if self._live and not work.done():
             self.notice(f"{self._target.engine.name} ignored the request to stop, so it was ended.")
         work.cancel()

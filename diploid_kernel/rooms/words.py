@@ -1,9 +1,9 @@
 """Carries out `/room`."""
 
-import re
 from dataclasses import fields, replace
 from typing import Any
 
+from ..chat.commands.options import leading_options
 from ..chat.commands.table import Call
 from ..chat.report import Action, Block, Report, Table
 from ..errors import UsageError, suggest
@@ -17,7 +17,6 @@ from .requests import VERBS, request_for, typed_act
 from .rules import RULES
 from .setup import Seat, Setup
 
-_OPTION = re.compile(r"""--(person)(?:\s+|$)|--([\w-]+)[\s=]+("[^"]*"|'[^']*'|\S+)\s*""")
 _SEAT_OPTIONS = ("engine", "model", "identity", "role", "view", "follows", "function", "person")
 _SHOWN = 100  # acts
 
@@ -37,7 +36,7 @@ async def run(call: Call) -> Report:
         return _set_up(call, room, verb, rest)
     if verb == "interrupt" and (cut := room.interrupt("user")):
         return trace_report([cut])
-    options, rest = _options(rest, ("to",)) if verb in ("ask", "say") else ({}, rest)
+    options, rest = leading_options(rest, ("to",)) if verb in ("ask", "say") else ({}, rest)
     act = typed_act(verb, rest, values.texts(options.get("to", "")))
     return trace_report((await room.ask(request_for(act), call.audience)).acts)
 
@@ -74,7 +73,7 @@ def _set_up(call: Call, room: RoomChat, verb: str, words: str) -> Report:
 
 
 def _seat(call: Call, name: str, words: str) -> Seat:
-    options, brief = _options(words, _SEAT_OPTIONS)
+    options, brief = leading_options(words, _SEAT_OPTIONS, flags=["person"])
     given: dict[str, Any] = {**options, "person": "person" in options}
     given["follows"] = tuple(values.texts(options.get("follows", "")))
     given["function"] = _variable(call, options["function"]) if "function" in options else None
@@ -102,20 +101,8 @@ def _variable(call: Call, name: str) -> Any:
     return found
 
 
-def _options(text: str, known: tuple[str, ...]) -> tuple[dict[str, str], str]:
-    given: dict[str, str] = {}
-    while option := _OPTION.match(text):
-        name, value = option[1] or option[2], option[3] or ""
-        if name not in known:
-            raise UsageError(f"There is no option --{name} here. {suggest(name, known)}")
-        given[name], text = value[1:-1] if value[:1] in ("'", '"') else value, text[option.end() :]
-    if text.startswith("--"):
-        raise UsageError(f"{text.split()[0]} needs a value.")
-    return given, text
-
-
 def _only_options(text: str, known: tuple[str, ...]) -> dict[str, str]:
-    given, rest = _options(text, known)
+    given, rest = leading_options(text, known)
     if rest:
         raise UsageError(f"Cannot read {one_line(rest, 40)!r}. Only options may follow: --{', --'.join(known)}.")
     return given

@@ -1,10 +1,10 @@
 """The commands that start background work, list it, and take it up again."""
 
 import asyncio
-import re
 import time
 from functools import partial
 
+from ..chat.commands.options import leading_options
 from ..chat.commands.table import Call, command
 from ..chat.report import Report
 from ..chat.request import Request
@@ -18,7 +18,6 @@ from ..wording import count, one_line
 from . import outside, plans, timing
 from .reports import following, listing
 
-_OPTION = re.compile(r"""--([\w-]+)[\s=]+("[^"]*"|'[^']*'|\S+)\s*""")
 _LIMITS = ("timeout", "tokens", "cost", "steps")
 _OPTIONS = ("check", "assert", *_LIMITS)
 
@@ -126,12 +125,8 @@ async def plan(call: Call) -> Report:
 
 
 def task_options(text: str) -> tuple[str, Json]:
-    given: dict[str, str] = {}
-    while option := _OPTION.match(text):
-        if option[1] not in _OPTIONS:
-            raise UsageError(f"There is no option --{option[1]}. {suggest(option[1], _OPTIONS)}")
-        given[option[1]], text = option[2][1:-1] if option[2][0] in "\"'" else option[2], text[option.end() :]
-    if not text.strip() or text.startswith("--"):
+    given, text = leading_options(text, _OPTIONS)
+    if not text.strip():
         raise UsageError("Write the task after its options, each of which takes a value.")
     if "assert" in given:
         try:

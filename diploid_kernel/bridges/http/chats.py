@@ -1,7 +1,6 @@
 """The paths for messages and commands. Four of them keep diploid-agent's bodies."""
 
 import re
-from dataclasses import asdict
 
 from ...agent import new_chat_name
 from ...chat.chat import Chat
@@ -34,7 +33,7 @@ def turn_json(turn: Turn) -> Json:
         "stop_reason": turn.stop_reason,
         "model": turn.model,
         "tool_calls": calls,
-        "metrics": {**asdict(turn.usage), "seconds": turn.seconds},
+        "metrics": {**vars(turn.usage), "seconds": turn.seconds},
     }
 
 

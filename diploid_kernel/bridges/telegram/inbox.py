@@ -103,7 +103,7 @@ class Inbox:
         """Turns are stopped. Messages that wait stay for the next start."""
         others = {task: view for task, view in self._views.items() if task is not asyncio.current_task()}
         for task, view in others.items():
-            if (running := view.chat.running) and running.turn is view.turn:
+            if running := next((each for each in view.chat.under_way if each.turn is view.turn), None):
                 running.stop()
             elif not view.turn:
                 task.cancel()

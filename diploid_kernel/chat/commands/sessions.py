@@ -108,7 +108,7 @@ async def stop(call: Call) -> Report:
         work = call.chat.work.get(call.argument)
         await call.chat.work.stop(work, call.audience)
         return Report(f"{work.id} has ended ({work.status}).")
-    if not (running := next(filter(None, (each.running for each in (call.chat, *call.chat.rooms.values()))), None)):
+    if not (running := next(iter(call.chat.under_way), None)):
         return Report("Nothing is running.")
     running.stop()
     await running.finished.wait()
