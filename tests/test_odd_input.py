@@ -1,14 +1,15 @@
 """Inputs that once crashed a parser, were misread, or took time out of all proportion."""
 
 import json
+import re
 import signal
 from concurrent.futures import Future
 
 import pytest
-from support.scripted import do, tool, write_file, write_settings
+from support.scripted import do, journals, tool, write_file, write_settings
 
 from diploid_kernel.chat.commands import transfer
-from diploid_kernel.errors import UsageError
+from diploid_kernel.errors import DiploidError, UsageError
 from diploid_kernel.identity.persona import read_persona
 from diploid_kernel.job import Job
 from diploid_kernel.masking import Masker
@@ -107,3 +108,12 @@ def test_repetitive_text_is_read_to_its_end(workplace):
     assert safe_blocks("\\[" * 20_000)
     write_file(workplace / "SOUL.md", "## Context\n" + "[" * 1_000_000)
     assert read_persona(workplace).text.endswith("[")
+
+
+def test_a_damaged_choice_of_a_plugin_is_named_and_not_skipped(new_agent):
+    with new_agent(chat="edited") as agent:
+        agent.command("/plugin enable budget")
+    (path,) = journals()
+    path.write_text(re.sub(r'"value":\{.*\},"over"', '"value":5,"over"', path.read_text()))
+    with pytest.raises(DiploidError, match="plugin budget is damaged"):
+        new_agent(chat="edited").ask("hi")

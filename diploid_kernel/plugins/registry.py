@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..chat.commands.table import COMMANDS
-from ..errors import DiploidError, Refused, UsageError, suggest
+from ..errors import DiploidError, JournalError, Refused, UsageError, suggest
 from ..rpc import Json
 from ..tracebacks import format_error
 from ..wording import one_line
@@ -39,7 +39,13 @@ class Registry:
         for key, choice in chat.journal.state.choices.items():
             if key.startswith(CHOICE):
                 named[key.removeprefix(CHOICE)] = chat.mind.chosen_here.get(key, choice["value"])
-        return {name: entry for name, entry in named.items() if entry}
+        wanted = {name: entry for name, entry in named.items() if entry}
+        for name, entry in wanted.items():  # it may be a guard, and so cannot be skipped
+            if not (isinstance(entry, dict) and isinstance(entry.get("source"), str) and "options" in entry):
+                raise JournalError(
+                    f"The plugin {name} is damaged in {chat.journal.file.path}. Mend or delete its line."
+                )
+        return wanted
 
     def lacking(self, wanted: dict[str, Json]) -> Iterator[str]:
         """A load that has failed is tried again only when there is something new to try."""
