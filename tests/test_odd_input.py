@@ -112,7 +112,7 @@ def test_repetitive_text_is_read_to_its_end(workplace):
 
 def test_a_damaged_choice_of_a_plugin_is_named_and_not_skipped(new_agent):
     with new_agent(chat="edited") as agent:
-        agent.command("/plugin enable budget")
+        agent.command("/plugin enable budget tokens=5000")
     (path,) = journals()
     path.write_text(re.sub(r'"value":\{.*\},"over"', '"value":5,"over"', path.read_text()))
     with pytest.raises(DiploidError, match="plugin budget is damaged"):
