@@ -4,6 +4,9 @@ BIN := .venv/bin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 FRONT_END := $(wildcard $(addprefix labextension/,*.json *.mjs src/*.ts src/*/*.ts style/* schema/*))
 
+# Else every kernel and engine that starts compiles all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 run: .venv/.run  ## Open JupyterLab on the quickstart notebook
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/diploid lab notebooks/quickstart.ipynb $(AS_ROOT) $(ARGS)
 

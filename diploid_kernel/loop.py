@@ -1,5 +1,6 @@
 """The one background event loop that does all I/O, apart from the kernel's own."""
 
+import _asyncio
 import asyncio
 import concurrent.futures
 import os
@@ -18,9 +19,15 @@ def background_loop() -> asyncio.AbstractEventLoop:
         if os.getpid() not in _loops:
             # Not from the event loop policy, which belongs to the kernel and its user.
             loop = asyncio.SelectorEventLoop()
+            loop.set_task_factory(_native_task)
             threading.Thread(target=loop.run_forever, name="diploid", daemon=True).start()
             _loops[os.getpid()] = loop
         return _loops[os.getpid()]
+
+
+def _native_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> "asyncio.Task[Any]":
+    """nest-asyncio swaps in tasks that `current_task` does not know from Python 3.14 on, which breaks every timeout."""
+    return _asyncio.Task(work, loop=loop, **options)
 
 
 def submit(work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
@@ -46,7 +53,7 @@ async def aside(work: Callable[[], T]) -> T:
 
 
 async def within(seconds: float, work: Awaitable[T]) -> T:
-    """Like `asyncio.wait_for`, which nest-asyncio breaks on Python 3.14, in every thread."""
+    """Like `asyncio.wait_for`, but it does not wait for work that is slow to be cancelled."""
     task = asyncio.ensure_future(work)
     try:
         await asyncio.wait([task], timeout=seconds)

@@ -19,6 +19,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def money(amount: float, currency: str | None) -> str:
+    return f"{'under 0.0001' if 0 < amount < 0.0001 else f'{amount:.4f}'} {currency or ''}".strip()
+
+
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{seconds:.1f}s"

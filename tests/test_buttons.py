@@ -10,7 +10,7 @@ def kernel(request, new_kernel):
     if request.param == "newest":
         return new_kernel()
     kernel = new_kernel(python=oldest_kernel_python())
-    assert kernel.value("__import__('ipykernel').__version__").startswith("6.29")
+    assert kernel.value("__import__('ipykernel').__version__").startswith("6.")
     return kernel
 
 

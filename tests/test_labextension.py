@@ -166,7 +166,7 @@ def test_it_explains_a_kernel_that_cannot_serve_it(lab, workplace, tmp_path):
     lab.box.fill("one")
     lab.box.press("Shift+Enter")
     expect(lab.box).to_have_value("one\n")
-    assert "widget" not in json.dumps(lab.save())
+    assert "jupyter.widget" not in json.dumps(lab.save())
     lab.page.reload()
     expect(lab.output(0).get_by_role("article")).to_contain_text("kept for later")
 

@@ -95,6 +95,7 @@ def test_an_interrupt_just_as_a_job_ends_is_only_an_interrupt():
 
     job = Job(lambda job: 1)
     job.outcome = Interrupted()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     with pytest.raises(KeyboardInterrupt):
         job.run()
     assert job.outcome.result() == 1

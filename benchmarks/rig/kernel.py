@@ -9,6 +9,8 @@ from support.kernel import Kernel, Run
 
 
 class StrictKernel(Kernel):
+    transport = "tcp"
+
     def run(self, code: str, **how: object) -> Run:
         run = super().run(code, **how)
         if run.error:

@@ -134,6 +134,7 @@ class Hub:
             await self.stop(name)
             raise
         self.offer(bridge.tools)
+        _prepare(self.main)
         bridge.note(bridge.status())
         return bridge
 
@@ -195,6 +196,15 @@ class Hub:
             await chat.close()
         finally:
             del self._closing[key]
+
+
+def _prepare(chat: Chat) -> None:
+    """Load now what a turn needs. Beside a cell that computes, every file of an import waits for the GIL."""
+    if chat.workspace:
+        for module in ("..tools.server", "..memory.memory"):
+            import_module(module, __package__)
+        for tool in chat.toolbox.tools.values():
+            tool.check()
 
 
 def _is_working(chat: Chat) -> bool:

@@ -72,7 +72,7 @@ def line(record: Record, *, plain: bool = False) -> str:
     if plain:
         return f"- {'(outdated) ' * bool(correction)}{record.text}"
     standing = f"outdated: see {correction}" if correction else record.corrects and f"corrects {record.corrects}"
-    facts = (record.id, f"{record.when:%Y-%m-%d}", record.source, standing)
+    facts = (record.id, record.when.date().isoformat(), record.source, standing)
     return f"- [{'; '.join(filter(None, facts))}] {record.text}"
 
 

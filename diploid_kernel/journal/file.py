@@ -2,6 +2,7 @@
 
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from io import FileIO
@@ -18,6 +19,7 @@ FORMAT, VERSION = "diploid-journal", 1
 HEADER = {"format": FORMAT, "version": VERSION}
 
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_from_json = json.JSONDecoder().decode
 
 
 def encode(event: Json) -> bytes:
@@ -26,10 +28,11 @@ def encode(event: Json) -> bytes:
 
 
 def parse(line: bytes) -> Json | None:
-    with suppress(ValueError, RecursionError):
-        if isinstance(event := json.loads(line), dict):
-            return event
-    return None
+    try:
+        event = _from_json(line.removeprefix(BOM_UTF8).decode())
+    except (ValueError, RecursionError):
+        return None
+    return event if isinstance(event, dict) else None
 
 
 def read(path: Path, content: bytes | None = None) -> Iterator[Json | None]:

@@ -75,4 +75,4 @@ def is_sound(event: Json) -> bool:
     checks = _FIELDS.get(kind := str(event.get("type")), _COMMON)
     if kind in _READ_LATER and not _READ_LATER[kind] <= event.keys():
         return False
-    return all(checks[name](value) for name, value in event.items() if name in checks)
+    return all(checks[name](event[name]) for name in checks.keys() & event.keys())

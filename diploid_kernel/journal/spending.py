@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..wording import money
 from .turn import Passage, Turn
 
 _CHARACTERS_A_TOKEN = 4
@@ -28,4 +29,4 @@ class Spending:
         return Spending(self.tokens + other.tokens, self.cost + other.cost, self.currency or other.currency)
 
     def __str__(self) -> str:
-        return ", ".join([f"{self.tokens:,} tokens", *[f"{self.cost:.4f} {self.currency}"] * bool(self.cost)])
+        return ", ".join([f"{self.tokens:,} tokens", *[money(self.cost, self.currency)] * bool(self.cost)])

@@ -10,7 +10,7 @@ from ..chat.report import Report
 from ..job import interrupts_deferred
 from ..views.escape import printable
 from ..views.view import View
-from ..wording import count, duration
+from ..wording import count, duration, money
 from .tally import Tally
 
 _WIDTH = 20
@@ -52,7 +52,7 @@ class Progress(View):
             tally.replayed and f"{tally.replayed:,} replayed",
             tally.failed and f"{tally.failed:,} failed",
             tally.tokens and count(tally.tokens, "token"),
-            tally.cost and f"{tally.cost:.4f} {tally.currency}".strip(),
+            tally.cost and money(tally.cost, tally.currency),
         )
         return " · ".join(fact for fact in facts if fact)
 

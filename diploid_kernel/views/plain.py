@@ -3,7 +3,7 @@
 from ..chat.report import Block, Report, Table
 from ..journal.turn import Plan, ToolCall, Turn
 from ..rpc import Json
-from ..wording import duration, one_line
+from ..wording import duration, money, one_line
 from .escape import printable
 
 _SILENCE = 5
@@ -56,7 +56,7 @@ def footer(turn: Turn) -> str:
         duration(turn.seconds),
         (counted := ", ".join(tokens)) and f"tokens {counted}",
         usage.context_size and f"context {(usage.context_used or 0) / usage.context_size:.0%}",
-        usage.cost and f"{usage.cost:.4f} {usage.currency}",
+        usage.cost and money(usage.cost, usage.currency),
         f"turn {turn.number}",
         *turn.remarks,
     )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import uuid
 
 from jupyter_client import KernelManager
@@ -64,14 +65,16 @@ class Run:
         *_, button = (key for key, state in self.widgets().items() if state.get("description") == label)
         click = {"comm_id": button, "data": {"method": "custom", "content": {"event": "click"}}}
         self.kernel.client.shell_channel.send(self.kernel.client.session.msg("comm_msg", click))
-        return self.until(
-            lambda: any(m["msg_type"] == "comm_close" and m["content"]["comm_id"] == button for m in self.messages)
-        )
+        return self.until(lambda: button in self.kernel.closed_widgets)
 
 
 class Kernel:
+    transport = "ipc"  # over TCP, another test can take a port between its choice and its use
+
     def __init__(self, notebook=None, python=sys.executable, load=True):
-        self.manager = KernelManager()
+        self.manager = KernelManager(transport=self.transport)
+        if self.transport == "ipc":
+            self.manager.ip = f"{tempfile.gettempdir()}/kernel-{uuid.uuid4().hex[:12]}"
         self.manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         # ipykernel leaves out its capture of file descriptors when it sees that it is under pytest.
         environment = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
@@ -79,7 +82,7 @@ class Kernel:
         self.client = self.manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(timeout=60)
-        self.runs, self.others = {}, []
+        self.runs, self.others, self.closed_widgets = {}, [], set()
         self.on_other = lambda message: None
         if load:
             assert not self.run("%load_ext diploid_kernel", cell="load").error
@@ -110,6 +113,8 @@ class Kernel:
 
     def pump(self):
         message = self.client.get_iopub_msg(timeout=60)
+        if message["msg_type"] == "comm_close":  # from the background, it may name another cell as its parent
+            self.closed_widgets.add(message["content"]["comm_id"])
         if run := self.runs.get(message["parent_header"].get("msg_id")):
             run.receive(message)
         else:

@@ -1,12 +1,6 @@
-"""How python-telegram-bot reaches the network: through httpx in threads, and with nothing logged.
+"""How python-telegram-bot reaches the network: with nothing logged, and with no warning in a cell."""
 
-Its own way, httpx on asyncio, fails on Python 3.14 once the user has applied nest-asyncio.
-"""
-
-import asyncio
-import concurrent.futures
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -55,37 +49,29 @@ def unlogged() -> Iterator[None]:
 
 class Wire(BaseRequest):
     def __init__(self) -> None:
-        self._http: httpx.Client | None = None
+        self._http: httpx.AsyncClient | None = None
 
     @property
     def read_timeout(self) -> None:
         return None
 
     async def initialize(self) -> None:
-        self._http = await aside(lambda: httpx.Client(timeout=_TIMEOUT))  # it reads the certificates
+        self._http = await aside(lambda: httpx.AsyncClient(timeout=_TIMEOUT))  # it reads the certificates
 
     async def shutdown(self) -> None:
         if self._http:
-            self._http.close()
+            await self._http.aclose()
 
     async def do_request(
         self, url: str, method: str, request_data: RequestData | None = None, *timeouts: Any, **named_timeouts: Any
     ) -> tuple[int, bytes]:
-        outcome: concurrent.futures.Future[httpx.Response] = concurrent.futures.Future()
         data, files = (request_data.json_parameters, request_data.multipart_data) if request_data else (None, None)
-
-        def request() -> None:
-            try:
-                assert self._http
-                with unlogged():
-                    outcome.set_result(self._http.request(method, url, data=data, files=files))
-            except Exception as error:
-                outcome.set_exception(NetworkError(str(error) or type(error).__name__))
-
-        outcome.set_running_or_notify_cancel()
-        # Not a pool's thread, for which Python would wait at exit until a long poll has ended.
-        threading.Thread(target=request, name="diploid telegram", daemon=True).start()
-        response = await asyncio.wrap_future(outcome)
+        assert self._http
+        try:
+            with unlogged():
+                response = await self._http.request(method, url, data=data, files=files)
+        except Exception as error:
+            raise NetworkError(str(error) or type(error).__name__) from None
         if response.status_code == 429:
             raise Flood(self.parse_json_payload(response.content).get("parameters", {}).get("retry_after", 5))
         return response.status_code, response.content

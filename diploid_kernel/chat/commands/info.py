@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...journal.state import lineage
 from ...journal.turn import Turn, Usage
-from ...wording import count, duration
+from ...wording import count, duration, money
 from ..prompt import interruption
 from ..report import PanelReport, Report, Table
 from .engines import pickers
@@ -104,5 +104,5 @@ def _totals(turns: list[Turn]) -> list[str]:
         f"{sum(len(turn.calls) for turn in turns):,}",
         duration(median(turn.seconds for turn in turns)),
         *map(tokens, ("input_tokens", "output_tokens", "cached_tokens")),
-        ", ".join(f"{amount:.4f} {currency}" for currency, amount in costs.items()) or "–",
+        ", ".join(money(amount, currency) for currency, amount in costs.items()) or "–",
     ]

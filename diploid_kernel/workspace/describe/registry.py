@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from ...masking import current_masker
@@ -50,14 +51,20 @@ def describer(*classes: type | str) -> Callable[[D], D]:
 def for_class(table: Mapping[Any, T], value: Any) -> Iterator[T]:
     """The entries for a value's class and its bases, nearest first, keyed by class or by "package.Class"."""
     for cls in type(value).__mro__:
-        for key in (cls, f"{cls.__module__}.{cls.__name__}", class_name(cls)):
+        for key in (cls, *_names(str(cls.__module__), cls.__name__)):
             if key in table:
                 yield table[key]
 
 
 def class_name(cls: type) -> str:
-    package = str(cls.__module__).partition(".")[0]
-    return cls.__name__ if package in ("builtins", "__main__") else f"{package}.{cls.__name__}"
+    return _names(str(cls.__module__), cls.__name__)[1]
+
+
+@lru_cache(maxsize=1024)
+def _names(module: str, name: str) -> tuple[str, str]:
+    """In full, and as it is imported."""
+    package = module.partition(".")[0]
+    return f"{module}.{name}", name if package in ("builtins", "__main__") else f"{package}.{name}"
 
 
 def summary(value: Any) -> str:
