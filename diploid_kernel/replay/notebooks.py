@@ -58,10 +58,9 @@ def notebook_file(cells: list[Json], mark: str) -> bytes:
     """`mark` names the export and its cells' sources, so that a later export can tell that nobody has edited it."""
     cells = [{"id": short_digest(number, cell["source"]), **cell} for number, cell in enumerate(cells)]
     metadata = {mark: sources_digest(cells), "kernelspec": _KERNEL}
-    lines = ",\n".join(map(json.dumps, cells))  # a cell on each, since `indent` would double the whole export's time
-    return (
-        f'{{"metadata": {json.dumps(metadata)}, "nbformat": 4, "nbformat_minor": 5, "cells": [\n{lines}\n]}}\n'.encode()
-    )
+    lines = ",\n".join(map(json.dumps, cells))  # a cell on each, since `indent` takes as long as all the rest
+    head = f'"metadata": {json.dumps(metadata)}, "nbformat": 4, "nbformat_minor": 5'
+    return f'{{{head}, "cells": [\n{lines}\n]}}\n'.encode()
 
 
 def sources_digest(cells: list[Json]) -> str:
