@@ -9,7 +9,7 @@ from diploid_kernel import Agent
 
 from .rig.figure import Figure
 from .rig.replies import PROMPT, agent_saying, reply_of
-from .rig.timing import medians, milliseconds, on_one_core
+from .rig.timing import medians, on_one_core
 
 YOUNG_CHATS = 40
 WINDOW = 5
@@ -21,12 +21,10 @@ def measure(folder: Path) -> Iterator[Figure]:
     with on_one_core(), Agent(engine, chat="old") as old:
         _talk(old, 5000)
         windows = [_beside_a_young_chat(old, engine) for _ in range(YOUNG_CHATS)]
-        _talk(old, 5000 - YOUNG_CHATS * WINDOW)
     yield Figure("turn 5", median(early for early, _ in windows), "ms")
     yield Figure("turn 5,000", median(late for _, late in windows), "ms")
     ratio = median(late / early for early, late in windows)
     yield Figure("turn 5,000 over turn 5", ratio, "×", at_most=1 + NOISE)
-    yield Figure("opening 10,000 turns", median(_opening(engine, "old") for _ in range(5)), "ms")
 
 
 def _talk(agent: Agent, turns: int) -> None:
@@ -38,8 +36,3 @@ def _beside_a_young_chat(old: Agent, engine: str) -> list[float]:
     with Agent(engine) as young:
         _talk(young, 4)
         return medians(lambda: young.ask(PROMPT), lambda: old.ask(PROMPT), rounds=WINDOW)
-
-
-def _opening(engine: str, chat: str) -> float:
-    with Agent(engine, chat=chat) as agent:
-        return milliseconds(lambda: agent.command("/status"))

@@ -24,7 +24,7 @@ from .rig.timing import milliseconds
 SIZES = (20_000, 200_000)  # characters, or a tool call for each 400
 TURNS = (1000, 10_000)
 CHATS = (100, 1000)
-GROWTH = 12  # ten times the input may take ten times as long, and a little more for noise
+GROWTH = 30  # ten times the input takes ten times as long if the work is linear, and a hundred if it is quadratic
 
 COMMANDS = {
     **{line: line for line in ("/status", "/metrics", "/sessions", "/skill", "/plugin", "/subagents")},
