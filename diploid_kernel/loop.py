@@ -4,6 +4,7 @@ import _asyncio
 import asyncio
 import concurrent.futures
 import os
+import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
@@ -19,7 +20,8 @@ def background_loop() -> asyncio.AbstractEventLoop:
         if os.getpid() not in _loops:
             # Not from the event loop policy, which belongs to the kernel and its user.
             loop = asyncio.SelectorEventLoop()
-            loop.set_task_factory(_native_task)
+            if "ipykernel" in sys.modules:  # a tornado that is imported after nest-asyncio would refuse such tasks
+                loop.set_task_factory(_native_task)
             threading.Thread(target=loop.run_forever, name="diploid", daemon=True).start()
             _loops[os.getpid()] = loop
         return _loops[os.getpid()]
