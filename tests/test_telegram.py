@@ -369,8 +369,9 @@ def test_it_answers_while_a_cell_trains(phone, new_kernel, scripted):
     kernel.run("import logging; logging.basicConfig(level=logging.DEBUG)\nlogging.getLogger('asyncio').setLevel(30)")
     started = kernel.run("%agent /bridge start telegram")
     assert not started.error
-    loop = "while not os.path.exists('go'):\n    losses.append(sum(range(10**4)))"
-    training = kernel.start(f"import os\nlosses = []\nprint('epoch', 3 + 4)\n{loop}")
+    # The sleep stands for native code. A loop that drops the GIL only for an instant can starve every other thread.
+    loop = "while not os.path.exists('go'):\n    losses.append(sum(range(10**4)))\n    time.sleep(0.001)"
+    training = kernel.start(f"import os, time\nlosses = []\nprint('epoch', 3 + 4)\n{loop}")
     training.until(lambda: "epoch 7" in training.printed)
 
     phone.write(do(call("read_cells"), call("list_variables")))
