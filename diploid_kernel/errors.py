@@ -110,6 +110,10 @@ class LoginRequired(EngineError):
     """The agent program wants its user to log in."""
 
 
+def explained(error: BaseException | None) -> str:
+    return str(error) if isinstance(error, DiploidError) else f"diploid-kernel has failed: {error!r}"
+
+
 def suggest(word: str, valid: Iterable[str], *, otherwise: str = "") -> str:
     """The sentence that follows "there is no such thing": the nearest valid words, or else all of them."""
     from difflib import get_close_matches

@@ -1,5 +1,9 @@
 """Small pieces of text for people and models: cuts, counts and durations."""
 
+import re
+
+_QUOTE_LIMIT = 8000
+
 
 def clip(text: str, limit: int, *, unseen: int = 0) -> str:
     """Keep the start and the end, where a result and its error usually are. `unseen` were cut before."""
@@ -8,6 +12,10 @@ def clip(text: str, limit: int, *, unseen: int = 0) -> str:
     limit = min(limit, len(text))
     tail = limit // 3
     return f"{text[: limit - tail]}\n[… {len(text) - limit + unseen:,} characters cut …]\n{text[len(text) - tail :]}"
+
+
+def quoting(quote: str, text: str) -> str:
+    return f"{re.sub(r'(?m)^', '> ', clip(quote, _QUOTE_LIMIT))}\n\n{text}"
 
 
 def one_line(text: str, limit: int = 100) -> str:

@@ -11,7 +11,7 @@ from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, RequestHandler
 
-from ..errors import BridgeError, DiploidError
+from ..errors import BridgeError, DiploidError, explained
 from ..rpc import Json
 from ..settings import values
 
@@ -73,7 +73,7 @@ class JsonHandler(RequestHandler):
         if isinstance(error, DiploidError):
             self.send({"error": str(error), "type": type(error).__name__}, status_of(error))
         else:
-            fallback = self._reason if isinstance(error, HTTPError) else f"diploid-kernel has failed: {error!r}"
+            fallback = self._reason if isinstance(error, HTTPError) else explained(error)
             self.send({"error": getattr(error, "words", fallback)}, status_code)
 
     def log_exception(self, *details: Any) -> None:

@@ -1,7 +1,6 @@
 """Takes the panel's messages and commands to the chat, and knows which are under way."""
 
 import asyncio
-import re
 import threading
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -17,12 +16,10 @@ from ..errors import LoginRequired, UsageError
 from ..notebook import questions
 from ..rpc import Json
 from ..views.view import View
-from ..wording import clip
+from ..wording import clip, quoting
 from .state import open_questions, problem
 
 T = TypeVar("T")
-
-_QUOTE_LIMIT = 8000
 
 
 class _PanelView(View):
@@ -85,7 +82,7 @@ class Desk:
         self._chat.refresh_settings(leniently=True)
         masker = self._chat.masker()
         if quote:  # it was not typed, and may hold a secret
-            text = f"{re.sub(r'(?m)^', '> ', clip(masker.data(quote).strip(), _QUOTE_LIMIT))}\n\n{text}"
+            text = quoting(masker.data(quote).strip(), text)
         request = Request(text, images=images, message=key)
         task = asyncio.ensure_future(self._answer(request))  # first, so that a free chat never shows it as queued
         try:

@@ -7,7 +7,7 @@ from ..acp.engine import presets
 from ..chat.chat import Chat
 from ..chat.commands.engines import pickers
 from ..chat.report import Action, Picker, Report
-from ..errors import DiploidError, EngineError, LoginRequired, SettingsError
+from ..errors import DiploidError, EngineError, LoginRequired, SettingsError, explained
 from ..journal.state import ChatState, Session, lineage
 from ..notebook import questions
 from ..plugins.commands import board
@@ -49,8 +49,7 @@ def problem(error: Exception, chat: Chat) -> Json:
         actions = [Action("Review and trust", "/trust")]
     if isinstance(error, EngineError):
         actions += [Action("Try again", "/restart"), _ENGINES]
-    words = str(error) if isinstance(error, DiploidError) else f"diploid-kernel has failed: {error!r}"
-    return {"text": chat.masker().text(words), "actions": Report(controls=actions).live()["blocks"]}
+    return {"text": chat.masker().text(explained(error)), "actions": Report(controls=actions).live()["blocks"]}
 
 
 def _boards(chat: Chat) -> list[Json]:

@@ -1,7 +1,5 @@
 """The paths for messages and commands. Four of them keep diploid-agent's bodies."""
 
-import re
-
 from ...agent import new_chat_name
 from ...chat.chat import Chat
 from ...chat.commands import is_command
@@ -14,11 +12,10 @@ from ...journal.turn import Passage, Turn
 from ...rpc import Json
 from ...views.plain import report_text
 from ...views.view import View
-from ...wording import clip
+from ...wording import quoting
 from ..web import Rejection
 from .handler import Handler
 
-_QUOTE_LIMIT = 8000
 _PAGE = 100  # turns
 
 
@@ -64,7 +61,7 @@ class Message(_Asking):
     async def post(self) -> None:
         text, model = self.field("message", str), self.field("model", str, "") or None
         if (quote := self.field("reply_to", str, "").strip()) and text.strip():
-            text = f"{re.sub(r'(?m)^', '> ', clip(quote, _QUOTE_LIMIT))}\n\n{text}"
+            text = quoting(quote, text)
 
         async def run(view: View) -> Json:
             return await self.ask(await self.chat(), Request(text, model=model), view)

@@ -15,7 +15,7 @@ from ...chat.chat import Chat
 from ...chat.report import Report
 from ...chat.request import Request
 from ...errand import Errand
-from ...errors import BridgeError, DiploidError, Unavailable, UsageError
+from ...errors import BridgeError, DiploidError, Unavailable, UsageError, explained
 from ...home import write_private
 from ...journal.turn import Turn
 from .reading import read, typed
@@ -128,8 +128,7 @@ class Inbox:
                     await self._hub.carry_out(chat, view, work, urgent=True)
             except Exception as error:
                 if not (view.turn and view.turn.error):
-                    words = str(error) if isinstance(error, DiploidError) else f"diploid-kernel has failed: {error!r}"
-                    self._bridge.say(origin.place, words, origin.message)
+                    self._bridge.say(origin.place, explained(error), origin.message)
                 _unqueue(chat, key)
             self._done(key)
         except (OSError, DiploidError) as error:
