@@ -13,8 +13,9 @@ from diploid_kernel.bridges.hub import Hub
 from diploid_kernel.bridges.mesh import webhook as webhooks
 from diploid_kernel.bridges.mesh.envelope import Envelope, signed_request
 from diploid_kernel.bridges.mesh.registry import Registry
-from diploid_kernel.bridges.peers import inbox, signing
+from diploid_kernel.bridges.peers import inbox, outbox, signing
 from diploid_kernel.bridges.peers.calling import check_private
+from diploid_kernel.bridges.peers.ledger import Ledger, Message
 
 
 @pytest.fixture
@@ -68,9 +69,9 @@ def test_a_message_gets_a_turn_in_the_peers_chat_and_its_answer_goes_back(agent,
     assert eventually(lambda: mirrored) == ["Mesh: → dip: You said: [dip] /trust"]
 
 
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
+def test_what_is_not_right_is_refused_and_reported(agent, dip):
+    url = connect(agent, dip)
+    for change, reason in (
         ({"key": OTHER_KEY}, "signature is not that of dip"),
         ({"signer": "eve"}, "No key is pinned for eve"),
         ({"signer": "../agents/dip"}, "No key is pinned"),
@@ -81,12 +82,11 @@ def test_a_message_gets_a_turn_in_the_peers_chat_and_its_answer_goes_back(agent,
         ({"reply": "maybe"}, "yes, no or end"),
         ({"id": "a b"}, "id must have"),
         ({"body": "x" * 100_001}, "100,000 characters"),
-    ],
-)
-def test_what_is_not_right_is_refused_and_reported(agent, scripted, dip, change, reason):
-    answer = mesh_post(connect(agent, dip), **{"body": "hello", **change})
-    assert answer.status_code == 400 and reason in answer.json()["reason"]
-    assert reason in agent.command("/bridge mesh") and "Nothing has passed" in agent.command("/bridge mesh read dip")
+    ):
+        answer = mesh_post(url, **{"body": "hello", **change})
+        assert answer.status_code == 400 and reason in answer.json()["reason"]
+        assert reason in agent.command("/bridge mesh").rpartition("Refused a message")[2]
+    assert "Nothing has passed" in agent.command("/bridge mesh read dip")
 
 
 def test_no_and_end_get_no_answer_and_end_closes_the_thread(agent, scripted, dip):
@@ -168,7 +168,66 @@ def test_a_send_is_tried_again_only_while_that_can_help(agent, dip):
     dip.answers += [(400, {"reason": "no such key"})]
     with pytest.raises(DiploidError, match="HTTP 400, no such key"):
         agent.command("/bridge mesh tell dip two")
-    assert len(dip.texts) == 3 and "not delivered" in agent.command("/bridge mesh read dip")
+    assert len(dip.texts) == 3 and "Not delivered" in agent.command("/bridge mesh read dip")
+    dip.answers += [(503, {})] * 3
+    with pytest.raises(DiploidError, match="HTTP 503"):
+        agent.command("/bridge mesh tell dip three")
+    assert len(dip.texts) == 6 and "to deliver" not in agent.command("/bridge mesh peers")
+
+
+def test_an_answer_is_kept_until_the_peer_takes_or_refuses_it(agent, scripted, dip, mirrored, monkeypatch):
+    url = connect(agent, dip)
+    dip.answers += [(503, {})] * 6
+    mesh_post(url, "one")
+    eventually(lambda: "will be tried again" in str(mirrored))
+    assert "1 to deliver" in agent.command("/bridge mesh peers")
+    agent.command("/bridge stop mesh")
+    monkeypatch.setattr(outbox, "RETRY", 0.05)
+    url, _ = start(agent, "mesh", port=0)
+    eventually(lambda: "→ dip: You said: [dip] one" in mirrored[-1])
+    assert len(dip.texts) == 7 and len(set(dip.texts)) == 1 and len(scripted.prompts) == 1
+
+    dip.answers += [(400, {"reason": "no such key"})]
+    mesh_post(url, "two")
+    eventually(lambda: "Not delivered to dip" in mirrored[-1])
+    assert "To dip: You said: [dip] two\n\nNot delivered" in agent.command("/bridge mesh read dip")
+    assert "to deliver" not in agent.command("/bridge mesh peers")
+
+
+def test_the_sender_of_a_message_whose_process_died_is_told(agent, scripted, dip):
+    connect(agent, dip)
+    agent.command("/bridge stop mesh")
+    ledger = Ledger(identity() / "bridges" / "mesh" / "ledger.jsonl")
+    ledger.received(message := Message("dip", "m1", "hi", True, {"session": "", "from_session": ""}))
+    ledger.begun(message)
+    ledger.close()
+    start(agent, "mesh", port=0)
+    assert "[ref:m1] [mesh-dsn][status:failed]" in eventually(lambda: dip.texts)[0] and not scripted.prompts
+
+
+def test_the_map_chooses_the_chat_and_nothing_leaves_the_users_own_unasked(new_agent, scripted, dip, mirrored):
+    asked = []
+    agent = new_agent(chat="test", approve=lambda question: asked.append(question.title) or True)
+    agent.memory.promote("The budget is Promoted-Canary.")
+    url = connect(agent, dip)
+    agent.ask(do(call("mesh_map_session", agent="Dip", session="Desk", chat="own")))
+    for words in ("map dip team", "map */review test", "send dip Hello"):
+        agent.command(f"/bridge mesh {words}")
+    assert asked == ["Choose a peer's chat"] and "[from_session:desk]" in dip.texts[0]
+
+    mesh_post(url, "by-sender", session="unmapped")
+    mesh_post(url, "by-session", session="review")
+    eventually(lambda: len(dip.texts) == 3)
+    assert "Promoted-Canary" not in json.dumps(scripted.received("session/prompt")[1:])
+    mesh_post(url, asking(call("mesh_send", agent="dip", message="by-desk")), session="desk")
+    eventually(lambda: "not sent to it" in mirrored[-1])
+    assert "nobody to ask" in mirrored[-1] and len(dip.texts) == 3 and "budget" not in agent._chat.arguments
+    chats = [next(p.stem for p in journals() if f"by-{w}" in p.read_text()) for w in ("sender", "session", "desk")]
+    assert chats == ["mesh_chat-team", "mesh_chat-test", "test"]
+
+    agent.command("/bridge mesh unmap */review")
+    agent.command("/bridge mesh forget dip")
+    assert "→" not in agent.command("/bridge mesh chats")
 
 
 def test_a_restart_loses_no_message_and_repeats_none(new_agent, scripted, dip, monkeypatch):
@@ -226,9 +285,9 @@ def test_a_vault_is_read_as_people_save_it(agent, dip, monkeypatch):
     assert answer.status_code == 500 and "a vault" not in answer.text
 
 
-@pytest.mark.parametrize(
-    ("words", "problem"),
-    [
+def test_a_wrong_command_names_the_next_step(agent, dip):
+    connect(agent, dip)
+    for words, problem in (
         ("sned dip x", "Choose from: send PEER TEXT"),
         ("send dip", "Use /bridge mesh send PEER TEXT"),
         ("send dup x", "Did you mean dip"),
@@ -237,12 +296,13 @@ def test_a_vault_is_read_as_people_save_it(agent, dip, monkeypatch):
         ("add .. {url} {key}", "Its name must"),
         ("add x {url} AAAA", "Ed25519 public key"),
         ("add x somewhere {key}", "Its url must"),
-    ],
-)
-def test_a_wrong_command_names_the_next_step(agent, dip, words, problem):
-    connect(agent, dip)
-    with pytest.raises(DiploidError, match=problem):
-        agent.command("/bridge mesh " + words.format(url=dip.url, key=public()))
+        ("map dup own", "Did you mean dip"),
+        ("map dip/ own", "A session's name"),
+        ("map dip ../test", "The chat is `own`, or"),
+        ("unmap dip", "dip is not mapped"),
+    ):
+        with pytest.raises(DiploidError, match=problem):
+            agent.command("/bridge mesh " + words.format(url=dip.url, key=public()))
 
 
 def test_a_start_that_fails_leaves_nothing_held(agent, dip):

@@ -9,7 +9,22 @@ import httpx
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 from support.page import Page
-from support.peers import KEY, OTHER_KEY, OUTBOX, asking, double, ours, post, public, set_aside, start
+from support.peers import (
+    KEY,
+    OTHER_KEY,
+    OUTBOX,
+    asking,
+    double,
+    line,
+    message,
+    ours,
+    post,
+    public,
+    set_aside,
+    start,
+    webhook,
+    write,
+)
 from support.scripted import call, do, events, eventually, replies, write_file, write_settings
 
 from diploid_kernel import DiploidError
@@ -21,22 +36,8 @@ BOARD = Path("shared_cognition.json")
 PEERS = {"ada": public()}
 
 
-def line(kind="message", key=KEY, source="ada", target="notebook", seal=True, **fields):
-    composed = lines.compose(kind, source, target, **fields)
-    return lines.signed(lines.sealed(composed) if seal else composed, key)
-
-
-def message(text, **fields):
-    return line(payload={"text": text}, **fields)
-
-
 def request(tool, id="r1", **params):
     return line("tool_request", request_id=id, tool=tool, params=params)
-
-
-def write(*pieces):
-    with OUTBOX.open("ab") as file:
-        file.write(b"".join(each if isinstance(each, bytes) else json.dumps(each).encode() + b"\n" for each in pieces))
 
 
 def test_a_line_is_signed_as_twin_protocol_signs_it():
@@ -207,6 +208,19 @@ def test_a_failed_turn_is_told_to_the_sender(agent):
     assert eventually(lambda: ours("message"))[0]["payload"]["text"].endswith("ended early (error).")
 
 
+def test_an_answer_over_http_is_sent_until_the_peer_has_it(agent):
+    with webhook() as ada:
+        url, _ = start(agent, "twins", port=0, peers={"ada": {"key": public(), "url": ada.url}})
+        eventually(lambda: ada.requests)  # the greeting
+        ada.answers += [(503, {}), (409, {"error": "a repeat"})]
+        post(url, json=message("hello"))
+        eventually(lambda: "will be tried again" in agent.command("/bridge twins"))
+        agent.command("/bridge twins resume ada")
+        eventually(lambda: "→ ada: You said" in agent.command("/bridge twins"))
+    first, second = (json.loads(body) for _, body in ada.requests[1:])
+    assert first["id"] == second["id"]
+
+
 def test_the_listener_wants_a_signature_or_its_key(agent, monkeypatch):
     monkeypatch.setenv("DIPLOID_TWINS_KEY", "open-sesame")
     agent.tool(double)
@@ -217,8 +231,9 @@ def test_the_listener_wants_a_signature_or_its_key(agent, monkeypatch):
     assert post(url + "?key=open-sesame", json=bare).json()["result"]["text"].strip() == "4"
     signed = request("double", number=3)
     assert [post(url, json=signed).status_code for _ in range(2)] == [200, 409]
-    assert post(url, content=b"{").status_code == 400 and post(url, json={"type": "ping"}).json()["type"] == "pong"
-    assert httpx.get(f"{url}/capabilities", trust_env=False).status_code == 401
+    assert post(url, content=b"{").status_code == 400 and post(url, json={"type": "ping"}).status_code == 401
+    assert post(url + "?key=open-sesame", json={"type": "ping"}).json()["type"] == "pong"
+    assert [httpx.get(f"{url}/{path}", trust_env=False).status_code for path in ("health", "capabilities")] == [401] * 2
     assert "double" in httpx.get(f"{url}/capabilities?key=open-sesame", trust_env=False).json()["tools"]
 
 

@@ -102,7 +102,7 @@ def test_tools_are_called_each_way_over_http(agent, ada, programs, tmp_path, mon
             do(call("twins_peers"), call("twins_call", agent="ada", tool="say", params={"word": "é"}))
         ).text
     assert "shell.run" in text and '{"stdout": "notebook say é"}' in text
-    assert ada("ping", url)["type"] == "pong"
+    assert ada("ping", f"{url}?key=open-sesame")["type"] == "pong"
     signed = ada("send", url, "0.2", "tool_request", {"tool": "double", "params": {"number": 2}})
     with_key = ada("request", f"{url}?key=open-sesame", "double", {"number": 3}, "r1", "ada")
     assert [answer["result"]["text"].strip() for answer in (signed, with_key)] == ["4", "6"]

@@ -13,6 +13,8 @@ from pathlib import Path
 import httpx
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from diploid_kernel.bridges.twins import lines
+
 from .scripted import do, identity, write_settings
 
 OUTBOX = Path("outbox.jsonl")
@@ -35,6 +37,20 @@ def start(agent, bridge, **options):
 def asking(*steps):
     """A peer's message that makes the scripted agent take these steps."""
     return "please\n" + do(*steps)
+
+
+def line(kind="message", key=KEY, source="ada", target="notebook", seal=True, **fields):
+    composed = lines.compose(kind, source, target, **fields)
+    return lines.signed(lines.sealed(composed) if seal else composed, key)
+
+
+def message(text, **fields):
+    return line(payload={"text": text}, **fields)
+
+
+def write(*pieces):
+    with OUTBOX.open("ab") as file:
+        file.write(b"".join(each if isinstance(each, bytes) else json.dumps(each).encode() + b"\n" for each in pieces))
 
 
 def ours(kind):

@@ -12,8 +12,10 @@ from ...tools.tool import Tool
 from ..peers import signing
 from ..peers.calling import address, check_private
 from ..peers.ledger import Message
-from ..peers.peering import PEER_OPTIONS, Command, PeerBridge
+from ..peers.options import PEER_OPTIONS
+from ..peers.peering import Command, PeerBridge
 from ..web import LISTENER_OPTIONS, Listener
+from .chatmap import ChatMap
 from .directory import Directory
 from .envelope import Envelope, failure_notice
 from .tools import mesh_tools
@@ -27,6 +29,7 @@ _ON_REPLY = {
     "no": "It wants no answer, and your text is not sent.",
     "end": "It closes the thread. Nothing can be sent back.",
 }
+_IN_PRIVATE = "It wants an answer. Your text is only for the user: answer with mesh_send, which needs their approval."
 
 
 class Mesh(PeerBridge):
@@ -41,7 +44,7 @@ class Mesh(PeerBridge):
     async def connect(self) -> None:
         self.own_name = self.own_name.lower()
         self.vault = Vault(self.path(self.options.get("vault", str(self.folder))))
-        self.directory = Directory(self)
+        self.chat_map, self.directory = ChatMap(self.ledger, self.vault), Directory(self)
         self._listener = Listener([(path, Receiver, {"mesh": self}) for path in PATHS], self.options, DEFAULT_PORT)
         self.url: str = self.options.get("url", self._listener.url + PATHS[0])
 
@@ -67,6 +70,9 @@ class Mesh(PeerBridge):
             "sync [PEER]": self.directory.sync,
             "add PEER URL KEY": self.directory.add,
             "forget PEER": self.directory.forget,
+            "chats": self.chat_map.text,
+            "map PEER[/SESSION] CHAT": self.chat_map.add,
+            "unmap PEER[/SESSION]": self.chat_map.remove,
         }
 
     def receive(self, envelope: Envelope) -> bool:
@@ -93,46 +99,55 @@ class Mesh(PeerBridge):
     def knows(self, peer: str) -> bool:
         return peer in self.vault.names()
 
-    def briefing(self, message: Message) -> str:
+    def chat_name(self, message: Message) -> str | None:
+        return self.chat_map.chat_name(message, super().chat_name(message))
+
+    def briefing(self, message: Message, *, is_private: bool) -> str:
         purpose = "asks you to do something" if message.details["action"] == "do" else "informs you"
-        return f"You are {self.own_name} on a mesh of agents. This one {purpose}. {_ON_REPLY[message.details['reply']]}"
+        on_reply = _IN_PRIVATE if is_private and message.wants_answer else _ON_REPLY[message.details["reply"]]
+        return f"You are {self.own_name} on a mesh of agents. This one {purpose}. {on_reply}"
 
     async def answer(self, message: Message, text: str) -> None:
-        await self._send(message.peer, text, _thread(message), is_news=False)
+        fields = {"id": message.answer_id(self.own_name), **_thread(message)}
+        await self._post(self._envelope(message.peer, text, fields))
 
-    async def report_failure(self, message: Message, reason: str) -> None:
-        notice = failure_notice("internal-error", f"The message arrived, but its turn ended early ({reason}).")
-        await self._send(message.peer, notice, _thread(message), is_news=False)
+    def failure(self, message: Message, reason: str) -> str:
+        return failure_notice("internal-error", f"The message arrived, but its turn ended early ({reason}).")
 
     async def send_for_agent(self, chat: Chat, name: str, text: str, fields: Json) -> str:
-        peer = self.vault.get(name).name
-        answered, hint = self.spend_send(chat, peer)
-        id = await self._send(peer, text, _thread(answered) | fields if answered else fields, is_news=not answered)
+        answered, hint = self.spend_send(chat, peer := self.vault.get(name).name)
+        id = await self._send(chat, peer, text, fields, answered)
         if answered:
             answered.is_answered = True
         return f"Delivered as {id}.{hint}"
 
     async def _send_for_user(self, name: str, text: str, **fields: str) -> str:
         self.attend(peer := self.vault.get(name).name)
-        await self._send(peer, text, fields, is_news=True)
+        await self._send(self.hub.main, peer, text, fields, None)
         return f"Delivered to {peer}. To see what comes back: /bridge mesh read {peer}"
 
-    async def _send(self, name: str, text: str, fields: Json, *, is_news: bool) -> str:
-        peer = self.vault.get(name)
-        check_private(peer.url, plain_http=self.plain_http)
+    async def _send(self, chat: Chat, peer: str, text: str, fields: Json, answered: Message | None) -> str:
+        thread = _thread(answered) if answered else {"from_session": self.chat_map.session_of(chat, peer)}
+        envelope = self._envelope(peer, text, thread | fields)
+        await self.transmit(
+            peer, envelope.body, lambda masked: self._post(replace(envelope, body=masked)), is_news=not answered
+        )
+        return envelope.id
+
+    def _envelope(self, peer: str, text: str, fields: Json) -> Envelope:
         try:
-            envelope = Envelope(self.own_name, peer.name, text.lstrip(), **fields)
+            envelope = Envelope(self.own_name, peer, text.lstrip(), **fields)
         except ValueError as error:
             raise UsageError(str(error)) from None
-        if not envelope.is_notice and self._is_closed(peer.name, envelope.ref):
-            raise UsageError(f"Nothing was sent: the thread with {peer.name} is closed.")
+        if not envelope.is_notice and self._is_closed(peer, envelope.ref):
+            raise UsageError(f"Nothing was sent: the thread with {peer} is closed.")
+        return envelope
 
-        async def carry(masked: str) -> None:
-            await post(replace(envelope, body=masked), peer.url, self.key)
-
-        await self.transmit(peer.name, envelope.body, carry, is_news=is_news)
+    async def _post(self, envelope: Envelope) -> None:
+        peer = self.vault.get(envelope.recipient)
+        check_private(peer.url, plain_http=self.plain_http)
+        await post(envelope, peer.url, self.key)
         self._close_if_last(peer.name, envelope)
-        return envelope.id
 
     def _is_closed(self, peer: str, ref: str) -> bool:
         return f"closed {peer} {ref}" in self.ledger.facts

@@ -64,6 +64,7 @@ class Directory:
 
     async def forget(self, name: str) -> str:
         self._vault.forget(name)
+        self._mesh.chat_map.forget(name)
         return f"{name} is out of the vault, so its messages are refused."
 
     async def health(self) -> str:

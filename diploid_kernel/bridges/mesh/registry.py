@@ -53,7 +53,7 @@ class Registry:
         headers = {"X-Mesh-Signature": signing.sign(self._key, canonical)} if signed else {}
         status, answer = await fetch(method, self.url + path, body, headers)
         if status != 200:
-            raise BridgeError(f"The registry has refused {method} {path}: {refusal(status, answer)}.")
+            raise refusal("The registry", f"{method} {path}", status, answer)
         return answer
 
 

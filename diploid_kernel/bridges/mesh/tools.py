@@ -48,6 +48,14 @@ def mesh_tools(mesh: "Mesh", chat: Chat) -> list[Tool]:
         """Pin the key of one agent in the registry, or of all. Pinned agents can send you messages."""
         return outcome(mesh.directory.sync(name))
 
+    def mesh_map_session(agent: str, chat: str, session: str = "") -> Result:
+        """Choose the chat for an agent's messages, or only for those that name a session. `agent` may be *, for all.
+
+        `chat` is `own` for the user's own chat, a new name, or empty to undo this. Agents in one chat hear each other.
+        """
+        route = f"{agent}/{session}" if session else agent
+        return outcome(mesh.chat_map.add(route, chat) if chat else mesh.chat_map.remove(route))
+
     def mesh_deregister() -> Result:
         """Take your entry out of the registry."""
         return outcome(mesh.directory.leave())
@@ -59,5 +67,6 @@ def mesh_tools(mesh: "Mesh", chat: Chat) -> list[Tool]:
         Tool(mesh_health, "read", anywhere=True, title=lambda: "Check the mesh"),
         Tool(mesh_join, asks=True, anywhere=True, title=lambda: "Join the mesh"),
         Tool(mesh_sync, asks=True, anywhere=True, title=lambda name="": f"Pin {one_line(name) or 'every listed peer'}"),
+        Tool(mesh_map_session, asks=True, each_time=True, anywhere=True, title=lambda **_: "Choose a peer's chat"),
         Tool(mesh_deregister, asks=True, anywhere=True, title=lambda: "Leave the registry"),
     ]

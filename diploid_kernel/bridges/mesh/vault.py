@@ -12,7 +12,7 @@ from ...home import write_private
 from ...textfiles import listing, read_text
 from ..peers import signing
 from ..peers.calling import address
-from ..peers.peering import NAME
+from ..peers.options import NAME
 
 _FILE = "identity.yaml"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ...errors import BridgeError, DiploidError, SettingsError
 from ...journal.file import parse
 from ..peers import signing
-from ..peers.calling import Unreachable, fetch, refusal
+from ..peers.calling import Declined, Unreachable, fetch, refusal
 from ..web import JsonHandler, status_of
 from .envelope import WINDOW, Envelope, signed_part, signed_request
 
@@ -75,8 +75,8 @@ async def post(envelope: Envelope, url: str, key: signing.PrivateKey) -> None:
             continue
         if (status // 100 == 2 and answer) or str(answer.get("reason")).startswith("Replay:"):
             return
-        failure = BridgeError(f"{envelope.recipient} has refused the message: {refusal(status, answer)}")
-        if status < 500 and status != 429:
+        failure = refusal(envelope.recipient, "the message", status, answer)
+        if isinstance(failure, Declined):
             break
     raise failure
 

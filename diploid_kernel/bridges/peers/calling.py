@@ -22,6 +22,10 @@ class Unreachable(BridgeError):
     """No answer came, so the request may or may not have arrived."""
 
 
+class Declined(BridgeError):
+    """The peer has said no, and would do so again."""
+
+
 def address(value: object) -> str:
     try:
         if httpx.URL(url := values.address(value)).host:
@@ -68,8 +72,10 @@ async def fetch(
         raise Unreachable(f"Cannot reach {url}: {one_line(str(error))}. Is it running?") from None
 
 
-def refusal(status: int, answer: Json) -> str:
-    return f"HTTP {status}, {one_line(str(answer.get('reason') or answer.get('error') or 'no reason given'), 300)}"
+def refusal(who: str, what: str, status: int, answer: Json) -> BridgeError:
+    reason = one_line(str(answer.get("reason") or answer.get("error") or "no reason given"), 300).rstrip(".")
+    kind = BridgeError if status >= 500 or status == 429 else Declined
+    return kind(f"{who} has refused {what}: HTTP {status}, {reason}.")
 
 
 @cache

@@ -14,6 +14,7 @@ from ...tools.tool import SERVER_NAME
 from ...wording import clip, count
 from ..remote import Remote
 from .ledger import Message
+from .options import PRIVATE_BLOCKS
 
 if TYPE_CHECKING:
     from .peering import PeerBridge
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MOST_WAITING = 100
-# Blocks of the prompt that a peer's turn lacks unless they are shared, since its answer leaves without approval.
-PRIVATE_BLOCKS = ("promoted", "recall", "persona_memory")
 _LAST_WORDS = 15  # seconds that a stopping bridge leaves for turns to end and for answers to go out
 
 
@@ -82,7 +81,7 @@ class Inbox:
     async def _work(self, peer: str) -> None:
         bridge, waiting = self._bridge, self._ledger.waiting[peer]
         resume = f"/bridge {bridge.name} resume {peer}"
-        while waiting and not self._is_closing and bridge.knows(peer):
+        while waiting and not self._is_closing and not self._hub.is_draining and bridge.knows(peer):
             if self._ledger.turns[peer] >= bridge.max_turns:
                 notice = f"{peer} has had {count(bridge.max_turns, 'turn')} without you. To let it go on: {resume}"
                 tell = bridge.note if peer in self._held else bridge.announce
@@ -99,13 +98,14 @@ class Inbox:
 
     async def _deliver(self, message: Message) -> None:
         bridge, peer = self._bridge, message.peer
-        chat = await self._hub.chat(f"{bridge.name}-{peer}")
-        withheld = set(PRIVATE_BLOCKS) - set(bridge.options.get("share", ()))
-        chat.arguments["budget"] = {"caps": dict.fromkeys(withheld, 0)}
+        chat = await self._hub.chat(bridge.chat_name(message))
+        if not (is_private := chat is self._hub.main):
+            withheld = set(PRIVATE_BLOCKS) - set(bridge.options.get("share", ()))
+            chat.arguments["budget"] = {"caps": dict.fromkeys(withheld, 0)}
 
         def is_answer(call: Json) -> bool:
             is_send = call.get("ours") and call.get("name") == f"mcp__{SERVER_NAME}__{bridge.name}_send"
-            is_due = message.wants_answer and self.answered_by(view.turn, peer) is message
+            is_due = message.wants_answer and not is_private and self.answered_by(view.turn, peer) is message
             return bool(is_send and is_due and call["input"]["agent"].lower() == peer)
 
         def begun() -> None:
@@ -114,7 +114,7 @@ class Inbox:
             self._answering[peer] = view.turn, message
 
         news = [f"Since the last turn here:\n{clip(text, 4000)}" for text in self._ledger.untold[peer]]
-        request = Request(f"[{peer}] {message.text}", context=[*news, bridge.briefing(message)])
+        request = Request(f"[{peer}] {message.text}", context=[*news, bridge.briefing(message, is_private=is_private)])
         view = _Delivery(bridge, bridge.sender(peer, answers_by=is_answer), begun)
         try:
             await self._hub.respond(chat, request, view)
@@ -124,9 +124,13 @@ class Inbox:
             bridge.note(f"The turn for {peer} has failed. {error}")
         finally:
             self._answering.pop(peer, None)
-        if not (turn := view.turn) or message.is_answered:
+        if not (turn := view.turn):
             return
-        if turn.stop_reason != "end_turn":
-            await bridge.report_failure(message, turn.stop_reason or "interrupted")
-        elif message.wants_answer and turn.final_segment.strip():
-            await bridge.answer(message, clip(turn.final_segment, bridge.LONGEST_MESSAGE - 100))
+        answer = ""
+        if not message.is_answered and turn.stop_reason != "end_turn":
+            answer = bridge.failure(message, turn.stop_reason or "interrupted")
+        elif not message.is_answered and is_private:
+            bridge.announce(f"On a message from {peer}, and not sent to it: {turn.final_segment}")
+        elif not message.is_answered and message.wants_answer:
+            answer = turn.final_segment
+        bridge.outbox.put(message, answer)

@@ -1,5 +1,6 @@
 """What has passed between us and other agents, kept so that a restart loses no message and repeats none."""
 
+import uuid
 from collections import Counter, defaultdict, deque
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -23,6 +24,10 @@ class Message:
     details: Json = field(default_factory=dict)  # what its format needs for an answer
     is_answered: bool = False
 
+    def answer_id(self, own_name: str) -> str:
+        """The same in every attempt, so that the peer knows a repeat."""
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{own_name}/{self.peer}/{self.id}"))
+
 
 class Ledger:
     """It has one writer: a second gets ChatBusy."""
@@ -30,6 +35,8 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self.seen: set[tuple[str, str]] = set()  # by peer and id
         self.waiting: defaultdict[str, dict[str, Message]] = defaultdict(dict)  # by peer and id, with no turn yet
+        self.running: dict[str, Message] = {}  # by peer
+        self.owed: defaultdict[str, deque[tuple[Message, str]]] = defaultdict(deque)  # by peer, each with its answer
         self.turns: Counter[str] = Counter()  # that each peer has started since the user last took part
         self.recent: defaultdict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_MOST_RECENT))
         self.untold: defaultdict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_MOST_UNTOLD))  # to its chat
@@ -37,7 +44,7 @@ class Ledger:
         self._file, self._is_closed = JournalFile(path), False
         try:
             for event in self._file.load():
-                with suppress(KeyError, TypeError):
+                with suppress(LookupError, TypeError):
                     self._apply(event or {})
         except BaseException:
             self.close()
@@ -52,6 +59,13 @@ class Ledger:
 
     def begun(self, message: Message) -> None:
         self._write("begun", message.peer, id=message.id)
+
+    def ended(self, message: Message, answer: str) -> None:
+        """An answer is owed until it is settled."""
+        self._write("ended", message.peer, answer=answer)
+
+    def settled(self, peer: str) -> None:
+        self._write("settled", peer)
 
     def attended(self, peer: str) -> None:
         self._write("attended", peer)
@@ -86,9 +100,16 @@ class Ledger:
             case "saw":
                 self.seen.add((peer, event["id"]))
             case "begun":
-                self.waiting[peer].pop(event["id"], None)
+                self.running[peer] = self.waiting[peer].pop(event["id"])
                 self.untold[peer].clear()
                 self.turns[peer] += 1
+            case "ended":
+                message = self.running.pop(peer)
+                if answer := event["answer"]:
+                    self.owed[peer].append((message, answer))
+                    self.recent[peer].append(f"To {peer}: {answer}")
+            case "settled":
+                self.owed[peer].popleft()
             case "attended":
                 self.turns[peer] = 0
             case "remark":

@@ -18,7 +18,8 @@ from ..keys import shared_key
 from ..peers import signing
 from ..peers.calling import check_private
 from ..peers.ledger import Message
-from ..peers.peering import PEER_OPTIONS, Command, PeerBridge
+from ..peers.options import PEER_OPTIONS
+from ..peers.peering import Command, PeerBridge
 from ..web import LISTENER_OPTIONS, Listener
 from . import file, lines
 from .board import Board
@@ -138,17 +139,16 @@ class Twins(PeerBridge):
     def knows(self, peer: str) -> bool:
         return peer in self.peers
 
-    def briefing(self, message: Message) -> str:
+    def briefing(self, message: Message, *, is_private: bool) -> str:
         if message.wants_answer:
             return f"You are the twin {self.own_name}. Your final text is sent back, unless you use twins_send."
         return f"You are the twin {self.own_name}. This is an answer, so your text is not sent back."
 
     async def answer(self, message: Message, text: str) -> None:
-        await self._send(self.peer(message.peer), text, message)
+        await self._say(self.peer(message.peer), text, message, {"id": message.answer_id(self.own_name)})
 
-    async def report_failure(self, message: Message, reason: str) -> None:
-        if message.wants_answer:
-            await self.answer(message, f"Your message arrived, but its turn ended early ({reason}).")
+    def failure(self, message: Message, reason: str) -> str:
+        return f"Your message arrived, but its turn ended early ({reason})." * message.wants_answer
 
     async def send_for_agent(self, chat: Chat, name: str, text: str) -> str:
         answered, hint = self.spend_send(chat, (peer := self.peer(name)).id)
@@ -163,11 +163,11 @@ class Twins(PeerBridge):
         return f"Sent to {peer.name}. To see what comes back: /bridge twins read {peer.name}"
 
     async def _send(self, peer: Peer, text: str, answered: Message | None) -> None:
-        async def carry(masked: str) -> None:
-            thread = {"reply_to": answered.id} if answered else {}
-            await self.carry(peer, self.line("message", peer, payload={"text": masked, **thread}))
+        await self.transmit(peer.id, text, partial(self._say, peer, answered=answered), is_news=not answered)
 
-        await self.transmit(peer.id, text, carry, is_news=not answered)
+    async def _say(self, peer: Peer, text: str, answered: Message | None, fields: Json | None = None) -> None:
+        thread = {"reply_to": answered.id} if answered else {}
+        await self.carry(peer, self.line("message", peer, payload={"text": text, **thread}, **fields or {}))
 
     async def _append(self, line: Json) -> None:
         if self._file:

@@ -10,7 +10,7 @@ from ...rpc import Json
 from ...settings import values
 from ..peers import signing
 from ..peers.calling import address
-from ..peers.peering import peer_name
+from ..peers.options import peer_name
 from .lines import SIGNS
 
 _OPTIONS = {"key": signing.public_key, "key_file": values.text, "url": address, "signs": values.one_of(SIGNS)}

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...errors import BridgeError, DiploidError, Unavailable, UsageError
+from ...errors import DiploidError, Unavailable, UsageError
 from ...loop import aside
 from ...rpc import Json
 from ..peers.calling import fetch, refusal
@@ -66,8 +66,8 @@ def _take_from_file(twins: "Twins", path: Path, found: file.Line) -> None:
 
 async def post(peer: Peer, line: Json, seconds: float = 10) -> Json:
     status, answer = await fetch("POST", peer.url, encode(line), seconds=seconds)
-    if status // 100 != 2:
-        raise BridgeError(f"{peer.name} has refused the {line['type']}: {refusal(status, answer)}")
+    if status // 100 != 2 and (status, line["type"]) != (409, "message"):  # it has that one already
+        raise refusal(peer.name, f"the {line['type']}", status, answer)
     return answer
 
 
@@ -78,9 +78,9 @@ class Receiver(JsonHandler):
         self._twins, self._key = twins, key
 
     def get(self, path: str) -> None:
+        self._require_key()
         if path == "health":
             return self.send({"status": "alive", "protocol": "Twins Protocol v0.2", "transport": "HTTP"})
-        self._require_key()
         self.send({"agent": self._twins.own_name, "transport": "HTTP", "tools": self._twins.catalogue()})
 
     async def post(self, path: str) -> None:
@@ -88,6 +88,7 @@ class Receiver(JsonHandler):
         if len(content) > LONGEST_LINE:
             raise Rejection(413, "A line may have 2 MB.")
         if (line := self.body).get("type") == "ping":
+            self._require_key()
             return self.send({"type": "pong"})
         twins.hub.check_available()
         try:
