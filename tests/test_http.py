@@ -61,12 +61,13 @@ def test_every_path_needs_the_key_and_one_is_made_if_none_is_set(agent):
 
 def test_a_bridge_is_off_until_started_and_a_project_cannot_set_one_up_untrusted(agent, workplace):
     assert "not set up" in agent.command("/bridge")
-    write_settings("bridges: {http: {host: 0.0.0.0}}", workplace)
-    with pytest.raises(SettingsError, match="not trusted"):
-        agent.command("/bridge start http")
-    write_settings("bridges: {http: {prot: 1}}")
-    with pytest.raises(SettingsError, match="Did you mean port"):
-        agent.command("/bridge start http")
+    write_settings("bridges: {http: {port: 0, prot: 1}}")
+    project = write_settings("bridges: {http: {port: 0}}", workplace)
+    for problem in ("not trusted", "Did you mean port"):
+        assert problem in agent.command("/bridge")
+        with pytest.raises(SettingsError, match=problem):
+            agent.command("/bridge start http")
+        project.unlink(missing_ok=True)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         write_settings(f"bridges: {{http: {{port: {taken.getsockname()[1]}}}}}")
         with pytest.raises(BridgeError, match="Choose another port"):

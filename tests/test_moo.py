@@ -29,10 +29,8 @@ def world(monkeypatch):
     monkeypatch.setenv("MOO_PASSWORD", PASSWORD)
     monkeypatch.setattr(link, "FIRST_RETRY", 0.05)
     monkeypatch.setattr(player, "_AFTERMATH", 0.1)
-    world = World()
-    world.open()
-    yield world
-    world.close()
+    with World() as world:
+        yield world
 
 
 @pytest.fixture

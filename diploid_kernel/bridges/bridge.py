@@ -34,13 +34,16 @@ class Bridge:
     OPTIONS: ClassVar[Mapping[str, values.Parser]] = {}
 
     def __init__(self, hub: "Hub", given: Json) -> None:
-        self.hub = hub
-        try:
-            self.options = values.fields({**self.OPTIONS, **_COMMON}, given)
-        except ValueError as error:
-            raise SettingsError(f"bridges > {self.name} {error}") from None
+        self.hub, self.options = hub, self.parsed(given)
         self.notes: deque[str] = deque(maxlen=_NOTES)
         self._tasks: set[asyncio.Task[Any]] = set()
+
+    @classmethod
+    def parsed(cls, given: Json) -> Json:
+        try:
+            return values.fields({**cls.OPTIONS, **_COMMON}, given)
+        except ValueError as error:
+            raise SettingsError(f"bridges > {cls.name} {error}") from None
 
     @property
     def folder(self) -> Path:

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from ..chat.commands.table import Call, command
 from ..chat.report import Action, Report, Table
-from ..errors import UsageError, suggest
+from ..errors import DiploidError, UsageError, suggest
+from ..loop import aside
 from ..settings.schema import BRIDGES
+from .kinds import check
 
 
 @command(
@@ -22,7 +24,7 @@ async def bridge(call: Call) -> Report:
     first, rest, *_ = [*call.argument.split(None, 1), "", ""]
     match first.lower(), rest.lower():
         case "" | "list", "":
-            return _listing(call)
+            return await _listing(call)
         case "start", name if settings.replay == "only" or (call.is_rerun and name not in settings.bridges):
             return Report(f"The {name} bridge was not started. To start it, run this cell once more.")
         case "start", name if name:
@@ -53,12 +55,17 @@ async def graceful_restart(call: Call) -> Report:
     return Report("It restarts once the running turns have ended.")
 
 
-def _listing(call: Call) -> Report:
-    running = call.chat.hub.bridges if call.chat.hub else {}
+async def _listing(call: Call) -> Report:
+    running, settings, problem = call.chat.hub.bridges if call.chat.hub else {}, call.chat.settings, ""
+    try:
+        await aside(lambda: check(settings))
+    except DiploidError as error:
+        problem = str(error)
 
     def state(name: str) -> str:
-        return "on" if name in running else "off" if name in call.chat.settings.bridges else "not set up"
+        return "on" if name in running else "off" if name in settings.bridges else "not set up"
 
     verbs = {name: "stop" if name in running else "start" for name in BRIDGES}
     actions = [[Action(verb.title(), f"/bridge {verb} {name}")] for name, verb in verbs.items()]
-    return Report(Table([(name, state(name)) for name in BRIDGES], ("Bridge", "State"), actions), refresh="/bridge")
+    table = Table([(name, state(name)) for name in BRIDGES], ("Bridge", "State"), actions)
+    return Report(table, problem, refresh="/bridge")

@@ -12,12 +12,13 @@ from ..chat.chat import Chat
 from ..chat.report import Report
 from ..chat.request import Request
 from ..errand import Errand
-from ..errors import BridgeError, SettingsError, Unavailable, UsageError, suggest
+from ..errors import Unavailable, UsageError
 from ..journal.journal import Journal, journal_path
 from ..journal.turn import Turn
 from ..settings.schema import BRIDGES
 from ..tools.tool import Tool
 from ..views.view import View
+from .kinds import configured, kind
 
 if TYPE_CHECKING:
     from .bridge import Bridge
@@ -127,7 +128,8 @@ class Hub:
     async def start(self, name: str, **overrides: Any) -> "Bridge":
         if name in self.bridges:
             return self.bridges[name]
-        bridge = self.bridges[name] = _kind(name)(self, self._options(name) | overrides)
+        self.main.refresh_settings()
+        bridge = self.bridges[name] = kind(name)(self, configured(self.main.settings).get(name, {}) | overrides)
         try:
             await bridge.start()
         except BaseException:
@@ -160,18 +162,10 @@ class Hub:
             await asyncio.sleep(0.05)
 
     async def close(self) -> None:
-        for name in list(self.bridges):
+        for name in reversed(BRIDGES):  # Telegram is still there to mirror the last words to other agents
             await self.stop(name)
         chats, self._chats = self._chats, {}
         await asyncio.gather(*(chat.close() for chat in chats.values()), *self._closing.values())
-
-    def _options(self, name: str) -> dict[str, Any]:
-        self.main.refresh_settings()
-        settings = self.main.settings
-        if name not in settings.bridges and "bridges" in settings.withheld:
-            advice = "Read it, then run `%agent /trust` or `diploid trust`."
-            raise SettingsError(f"{settings.project_file} sets up bridges, and is not trusted yet. {advice}")
-        return dict(settings.bridges.get(name, {}))
 
     def _open(self, identity: str, name: str, folder: Path | None) -> Chat:
         main = self.main
@@ -209,14 +203,3 @@ def _prepare(chat: Chat) -> None:
 
 def _is_working(chat: Chat) -> bool:
     return bool(chat.under_way) or any(live.running for live in chat.work.live.values())
-
-
-def _kind(name: str) -> "type[Bridge]":
-    if name not in BRIDGES:
-        raise UsageError(f"There is no bridge {name}. {suggest(name, BRIDGES)}")
-    try:
-        kind: type[Bridge] = import_module(f".{name}", __package__).BRIDGE
-    except ModuleNotFoundError as error:
-        advice = 'In a clone of diploid-kernel, run: pip install ".[bridges]"'
-        raise BridgeError(f"The {name} bridge needs the package {error.name}. {advice}") from None
-    return kind

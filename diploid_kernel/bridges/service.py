@@ -9,16 +9,17 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from ..chat.chat import Chat
-from ..errors import SettingsError
 from ..home import write_private
 from ..journal.journal import Journal, journal_path
 from ..loop import on_loop, submit
 from ..replay.store import short_digest
 from ..rpc import Json
+from ..settings.schema import BRIDGES
 from ..tools.tool import Result, Tool
 from ..views.escape import printable
 from ..wording import one_line
 from .hub import Hub
+from .kinds import check
 
 _RECENT = 3600  # seconds
 _MOST_RECENT = 200
@@ -31,37 +32,42 @@ class Service:
         self._hub = Hub(Chat(lambda identity: Journal(journal_path(identity, name)), folder, arguments))
         self._hub.log, self._hub.restart, self._hub.on_heard = _log, self._restart, self._heard
         self._drain = drain
-        self._endings: SimpleQueue[bool] = SimpleQueue()  # whether to start again
+        self._endings: SimpleQueue[None] = SimpleQueue()  # unlike an Event, it is safe in a signal's handler
+        self._signals = 0
         self._recent: dict[tuple[str, str], float] = {}
         self._reason = ""
 
     def run(self, http: Json, approve: str | None) -> bool:
         """Returns whether it is to be started again."""
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: self._endings.put(False))
+            signal.signal(number, self._signalled)
         try:
             submit(self._start(http, approve)).result()
-            restarts = self._endings.get()
+            self._endings.get()
             _log("Waiting for the running turns.")
             draining = submit(self._hub.drain(self._drain))
-            while not draining.done():
-                if not self._endings.empty() and not self._endings.get():  # a signal ends the wait, and the restart
-                    draining, restarts = submit(self._hub.drain(0)), False
+            while not draining.done() and self._signals < 2:
                 time.sleep(0.02)
+            if draining.cancel():
+                submit(self._hub.drain(0)).result()
         finally:
             submit(self._hub.main.close()).result()
-        return restarts
+        return not self._signals
+
+    def _signalled(self, *_: object) -> None:
+        """The first also calls off a restart, and the second ends the wait."""
+        self._signals += 1
+        self._endings.put(None)
 
     async def _start(self, http: Json, approve: str | None) -> None:
         hub, main = self._hub, self._hub.main
         main.refresh_settings()
-        if "bridges" in main.settings.withheld:
-            advice = "Read it, then run `diploid trust`."
-            raise SettingsError(f"{main.settings.project_file} sets up bridges, and is not trusted yet. {advice}")
+        check(main.settings)
         self._file = main.journal.file.path.with_suffix(".recent")  # its lock also keeps out a second server
         before = self._read()
         hub.offer(self._tools)
-        for name in dict.fromkeys([*main.settings.bridges, *["http"] * bool(http or not main.settings.bridges)]):
+        wanted = {*main.settings.bridges, *["http"] * bool(http or not main.settings.bridges)}
+        for name in sorted(wanted, key=BRIDGES.index):  # Telegram before those whose messages it mirrors
             await hub.start(name, **(http if name == "http" else {}), **({"approve": approve} if approve else {}))
         reason = f" ({before['reason']})" if before["reason"] else ""
         for bridge, place, heard in before["places"]:
@@ -83,7 +89,7 @@ class Service:
     def _restart(self, reason: str) -> None:
         self._hub.is_draining, self._reason = True, one_line(self._hub.main.masker().data(reason))
         self._write()
-        self._endings.put(True)
+        self._endings.put(None)
 
     def _heard(self, bridge: str, place: str) -> None:
         if time.time() - self._recent.get((bridge, place), 0) > _NOTED_EVERY:

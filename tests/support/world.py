@@ -14,8 +14,12 @@ PROMPT = b"\x1b[32m>>> \x1b[0m\xff\xf9"
 QUICK = {"command_seconds": 0.01, "call_seconds": 0.01}
 
 
+def moo_options(world):
+    return {"host": "127.0.0.1", "port": world.port, "user": "ada", "host_key": world.fingerprint} | QUICK
+
+
 def set_up(world, soul="", more="", **options):
-    options = {"host": "127.0.0.1", "port": world.port, "user": "ada", "host_key": world.fingerprint} | QUICK | options
+    options = moo_options(world) | options
     write_settings(f"bridges:\n  moo: {json.dumps(options)}\n{more}")
     write_file(identity(options.get("identity", "moo")) / "SOUL.md", soul)
 
@@ -35,6 +39,13 @@ class World:
         self.greeting, self.user_key, self.port = b"", asyncssh.generate_private_key("ssh-ed25519"), 0
         self._connections = []
         self.change_key()
+
+    def __enter__(self):
+        self.open()
+        return self
+
+    def __exit__(self, *details):
+        self.close()
 
     def change_key(self):
         self._key = asyncssh.generate_private_key("ssh-ed25519")

@@ -1,12 +1,10 @@
 """Starts the player, shows it, and lets a person step in."""
 
 import asyncio
-from contextlib import suppress
 
 from ...chat.commands.table import Call
 from ...chat.report import Action, Report, Search, Verbatim
-from ...errors import BridgeError, ChatBusy, UsageError
-from ...loop import within
+from ...errors import BridgeError, ChatBusy, Unavailable, UsageError
 from ...rpc import Json
 from ..bridge import Bridge
 from ..hub import Hub
@@ -16,6 +14,7 @@ from .seclusion import secluded_chat
 
 _LINE = "/bridge moo"
 _ANSWER_PATIENCE = 5
+_LAST_COMMANDS = 10  # seconds
 
 
 class Moo(Bridge):
@@ -36,7 +35,12 @@ class Moo(Bridge):
             raise BridgeError(f"Another kernel or `diploid serve` plays {self._world.player}. {advice}") from None
         persona = self._chat.mind.identity.persona()
         self._player = player = Player(self, self._chat, self._world)
-        await player.link.open()
+        try:
+            await player.link.open()
+        except Unavailable as error:
+            if not self.hub.restart:  # a person has asked, and can be told
+                raise
+            self.note(str(error))  # a world that is down must not take the server's other bridges with it
         if not persona.text:
             self.note(f"It has no persona yet. Write one in {self._chat.mind.identity.source / 'SOUL.md'}.")
         self.spawn(player.link.keep_open())
@@ -44,6 +48,9 @@ class Moo(Bridge):
 
     async def stop(self) -> None:
         if self._player:
+            if self.hub.is_draining:  # the commands of the turn that was waited for
+                await self._player.sent(_LAST_COMMANDS)
+            self._player.drop_all()
             self._player.pause()
             if self._player.thinking:  # so that its turn ends in the journal
                 await asyncio.wait([self._player.thinking], timeout=_ANSWER_PATIENCE)
@@ -88,15 +95,10 @@ class Moo(Bridge):
         raise UsageError(f"Use {_LINE} do COMMAND, {_LINE} pause or {_LINE} resume.")
 
     async def _step_in(self, player: Player, command: str) -> None:
-        async def answered() -> None:
-            while any(by is By.you for by, _ in player.waiting) or player.link.is_answering:
-                await asyncio.sleep(0.05)
-
         if not player.link.session:
             raise BridgeError(player.link.problem or "The world is not connected. Send this again in a moment.")
         player.enqueue(By.you, command)
-        with suppress(TimeoutError):
-            await within(_ANSWER_PATIENCE, answered())
+        await player.sent(_ANSWER_PATIENCE, By.you)
 
     def _pass_on(self, event: Json) -> None:
         """Nobody reads this chat's turns as they run."""

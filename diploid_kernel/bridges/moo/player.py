@@ -34,7 +34,7 @@ class By(IntEnum):
 class Player:
     def __init__(self, bridge: Bridge, chat: Chat, options: Options) -> None:
         self._bridge, self._chat, self._options = bridge, chat, options
-        self.link = Link(options, bridge.hub.main.folder, self._hear, self._dropped, bridge.note)
+        self.link = Link(options, bridge.hub.main.folder, self._hear, self.drop_all, bridge.note)
         self.thinker = Thinker(bridge.hub, chat, bridge.sender(f"the world at {options.place}"), options)
         self.shown: deque[str] = deque(maxlen=_SHOWN)
         self.waiting: list[tuple[By, str]] = []
@@ -74,7 +74,15 @@ class Player:
         self.is_paused, self._failures, self.thinker.alone = False, 0, 0
         self._news_since = time.monotonic()
 
-    def _dropped(self) -> None:
+    async def sent(self, seconds: float, down_to: By = By.model) -> None:
+        """Wait, but no longer, until the commands of that rank and above have been answered."""
+        deadline = time.monotonic() + seconds
+        while self.link.session and time.monotonic() < deadline:
+            if not self.link.is_answering and not any(by <= down_to for by, _ in self.waiting):
+                return
+            await asyncio.sleep(_TICK)
+
+    def drop_all(self) -> None:
         """What was meant for one moment is not sent in another."""
         if self.waiting:
             self._bridge.note(f"Commands that were waiting are not sent: {len(self.waiting)}.")

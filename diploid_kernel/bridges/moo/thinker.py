@@ -24,9 +24,10 @@ class Thinker:
         self._window: deque[str] = deque(maxlen=options.window)
         self._untold = 0
         self._in_session: int | None = None  # how many lines the engine's session holds
-        turns = chat.journal.state.turns.values()  # so a restart renews neither the day's calls nor the goal
-        self._calls = deque((turn.at for turn in turns), maxlen=options.calls_per_day)
-        self.goal = next(filter(None, map(_goal, reversed(turns))), "")
+        state, most = chat.journal.state, options.calls_per_day  # a restart renews neither the day's calls nor the goal
+        newest = map(state.turns.get, range(max(state.last_turn - most, 0) + 1, state.last_turn + 1))
+        self._calls = deque((turn.at for turn in newest if turn), maxlen=most)
+        self.goal: str = state.choices.get("goal", {}).get("value", "")
 
     @property
     def calls_today(self) -> int:
@@ -55,7 +56,9 @@ class Thinker:
         finally:
             self.ended_at = time.monotonic()
         assert isinstance(turn, Turn)
-        self.goal = _goal(turn) or self.goal
+        if (goal := dict(speech.directives(turn.text)).get("goal", "")[:300]) not in ("", self.goal):
+            self._chat.choose("goal", goal)
+            self.goal = goal
         return turn
 
     def _lines(self) -> list[str]:
@@ -68,7 +71,3 @@ class Thinker:
             start_session(self._chat, None)
         self._in_session = len(window)
         return window
-
-
-def _goal(turn: Turn) -> str:
-    return dict(speech.directives(turn.text)).get("goal", "")[:300]
