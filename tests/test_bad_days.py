@@ -169,7 +169,7 @@ def test_the_journal_opens_when_cut_at_any_byte(agent):
     for length in range(len(whole)):
         path.write_bytes(whole[:length])
         journal = Journal(path)
-        journal.file.close()
+        journal.close()
         assert journal.state.damaged_lines == 0
         assert len(events("prompt")) == len(events("end")) == len(journal.state.turns)
 

@@ -96,7 +96,7 @@ class Mind:
 
     async def close(self) -> None:
         if self.opened:
-            self.opened.file.close()
+            self.opened.close()
             self.opened = None
         if self._memory is not None:
             await aside(self._memory.close)

@@ -9,6 +9,7 @@ from io import FileIO
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from xxhash import xxh3_128
 
 from ..errors import ChatBusy, JournalError
 from ..home import open_private, private_folder
@@ -18,6 +19,9 @@ from .shapes import is_sound
 FORMAT, VERSION = "diploid-journal", 1
 HEADER = {"format": FORMAT, "version": VERSION}
 
+Mark = tuple[int, str]  # a file's size and digest
+
+_PIECE = 1 << 20
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _from_json = json.JSONDecoder().decode
 
@@ -58,7 +62,7 @@ class JournalFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._unwritten: list[bytes] = []
-        self._size = 0
+        self._size, self._digest = 0, xxh3_128()
         self._is_behind = False
         self._file: FileIO | None = None  # a chat in which nothing is written leaves no journal
         self._lock = FileLock(path.with_suffix(".lock"), thread_local=False, mode=0o600)
@@ -72,14 +76,33 @@ class JournalFile:
             self._lock.release()
             raise self._failure(error) from None
 
+    @property
+    def mark(self) -> Mark | None:
+        """None while an event has not been written."""
+        return None if self._unwritten else (self._size, self._digest.hexdigest())
+
+    def skip_to(self, mark: Mark) -> bool:
+        """If the file still starts with what it held then, `load` gives only the rest."""
+        size, digest = mark[0], xxh3_128()
+        with suppress(OSError), open(self.path, "rb") as file:
+            for start in range(0, size, _PIECE):
+                digest.update(file.read(min(_PIECE, size - start)))
+        if is_same := digest.hexdigest() == mark[1]:
+            self._size, self._digest = size, digest
+        return is_same
+
     def load(self) -> Iterator[Json | None]:
         """Read the events so far, and make the file ready for more."""
         try:
-            content = self.path.read_bytes() if self.path.exists() else b""
+            content = b""
+            with suppress(FileNotFoundError), open(self.path, "rb") as file:
+                file.seek(self._size)
+                content = file.read()
             last_line = content[content.rfind(b"\n") + 1 :]
             torn = last_line if parse(last_line) is None else b""
-            self._size = len(content) - len(torn)
-            events = read(self.path, content[: self._size])
+            content = content[: len(content) - len(torn)]
+            events = read(self.path, encode(HEADER) + content if self._size else content)
+            self._note(content)
             if torn:
                 with open(self.path.with_suffix(".torn"), "ab", opener=open_private) as aside:
                     aside.write(torn + b"\n")
@@ -107,7 +130,7 @@ class JournalFile:
             with suppress(OSError):
                 os.truncate(self.path, self._size)
             raise self._failure(error) from None
-        self._size += len(data)
+        self._note(data)
         self._unwritten.clear()
         self._is_behind = False
 
@@ -125,6 +148,10 @@ class JournalFile:
         if self._file:
             self._file.close()
         self._lock.release()
+
+    def _note(self, data: bytes) -> None:
+        self._size += len(data)
+        self._digest.update(data)
 
     def _failure(self, error: OSError) -> JournalError:
         advice = "Free some space, or point DIPLOID_HOME at a folder that you can write to."

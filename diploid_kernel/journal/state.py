@@ -3,12 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ..rpc import Json
 from .gauge import Calibration, Gauge
 from .spending import Spending
-from .turn import Summary, Turn
+from .totals import Totals
+from .turn import Summary, Trail, Turn, Usage, update
+from .turns import Named, Turns
 from .work import Work
+
+_TITLE = 400  # characters
 
 
 @dataclass
@@ -39,6 +44,12 @@ class Session:
     retired: dict[str, str] = field(default_factory=dict)  # a link that was given up → how the next one is made
     plugins: Json = field(default_factory=dict)  # their states, each replaced and never changed in place
     opening: Json = field(default_factory=dict)  # their states before its first turn
+    first_prompt: str = ""  # the start of that of its own first turn
+    totals: Totals = field(default_factory=Totals)
+
+    @property
+    def trail(self) -> Trail:
+        return self.head.trail if self.head else Trail()
 
     def turns(self) -> list[Turn]:
         return list(lineage(self.head))[::-1]
@@ -52,12 +63,12 @@ def lineage(turn: Turn | None, until: Turn | None = None) -> Iterator[Turn]:
 
 
 class ChatState:
-    def __init__(self, events: Iterable[Json | None] = ()) -> None:
+    def __init__(self, events: Iterable[Json | None] = (), checkpoint: Path = Path()) -> None:
         self.session = Session(1, 1)
         self.sessions = {1: self.session}
-        self.turns: dict[int, Turn] = {}
-        self.slots: dict[str, Turn] = {}  # each slot's newest turn
-        self.recordings: dict[str, Turn] = {}
+        self.turns = Turns(checkpoint)
+        self.slots = Named(self.turns, "slot")  # each slot's newest turn
+        self.recordings = Named(self.turns, "recording")
         self.queue: dict[str, Json] = {}  # messages that have been accepted, and are no turn yet
         self.work: dict[str, Work] = {}
         self.unsettled: dict[str, Work] = {}  # open, or with a result that the agent has not had
@@ -68,8 +79,13 @@ class ChatState:
         self.connections: defaultdict[str, list[float]] = defaultdict(list)  # how → seconds, each time
         self.engines_used: set[str] = set()
         self.calibrations: defaultdict[str, Calibration] = defaultdict(Calibration)  # by engine
-        self.summaries: list[Json] = []
+        self.last_answered: Turn | None = None
+        self.totals, self.summaries = Totals(), Totals()
+        self.totals_by_model: defaultdict[str, Totals] = defaultdict(Totals)
         self.events = self.damaged_lines = 0
+        self.fold(events)
+
+    def fold(self, events: Iterable[Json | None]) -> None:
         for event in events:
             try:
                 self.apply(event or {})
@@ -97,8 +113,8 @@ class ChatState:
                 session.links.pop(event["link"], None)
                 session.retired[event["link"]] = event["how"]
             case "summary":
-                self.turns[event["last"]].summary = Summary(event["text"], event["turns"], event["events"])
-                self.summaries.append(event)
+                self.turns.to_change(event["last"]).summary = Summary(event["text"], event["turns"], event["events"])
+                self.summaries.add_call(update(Usage(), event["usage"]), event["seconds"])
             case "prompt":
                 self._begin(event)
             case "plugin":
@@ -112,13 +128,13 @@ class ChatState:
             case "unqueued":
                 self.queue.pop(event["id"], None)
             case "kept":
-                turn = self.slots[event["slot"]] = self.turns[event["turn"]]
+                turn = self.slots[event["slot"]] = self.turns.to_change(event["turn"])
                 turn.slot, turn.kept_in = event["slot"], event["cell"]
             case "recorded":
-                turn = self.recordings[event["id"]] = self.turns[event["turn"]]
+                turn = self.recordings[event["id"]] = self.turns.to_change(event["turn"])
                 turn.recording_id = event["id"]
             case _ if "turn" in event:
-                self._advance(self.turns[event["turn"]], event)
+                self._advance(self.turns.to_change(event["turn"]), event)
 
     def link_to_follow(self, key: str, session: Session | None = None) -> Link | None:
         """A session's own link to an engine, else the one that it could be forked from."""
@@ -137,13 +153,18 @@ class ChatState:
             *_, self.session = (session for session in self.sessions.values() if session.line == line)
 
     def _begin(self, event: Json) -> None:
-        number = event["session"]
-        session = self.session = self.sessions.setdefault(number, Session(number, number))
-        turn = Turn(event["turn"], number, event["text"], event["at"], session.head, events=(self.events, self.events))
+        turn = Turn(event["turn"], number := event["session"], event["text"], event["at"])
+        if turn.number in self.turns:
+            raise ValueError("a turn's number is never used again")
+        session = self.session = self.sessions.get(number) or self.sessions.setdefault(number, Session(number, number))
+        turn.follows, turn.earlier = session.head.number if session.head else None, session.trail
+        turn.events = self.events, self.events
         turn.slot, turn.options, turn.adopted = event.get("slot", ""), event.get("options", {}), "adopted" in event
         turn.images = self.queue.pop(event.get("message", ""), event).get("images", [])
         turn.work, turn.sender, turn.plugins = event.get("work", ""), event.get("sender", ""), session.plugins
-        session.head = self.turns[turn.number] = turn
+        session.first_prompt = turn.prompt[:_TITLE] if session.head is session.base else session.first_prompt
+        session.head = turn
+        self.turns.add(turn)
         if turn.slot:
             self.slots[turn.slot] = turn
 
@@ -160,8 +181,9 @@ class ChatState:
         if not session.head:
             session.opening = session.plugins
         elif session.head is not session.base:
-            session.head.plugins = session.plugins
-        if turn := self.turns.get(event.get("turn", 0)):
+            self.turns.to_change(session.head.number).plugins = session.plugins
+        if event.get("turn") in self.turns:
+            turn = self.turns.to_change(event["turn"])
             earlier = turn.plugin_changes.get(name, {"changed": {}, "gone": []})
             kept = {key: value for key, value in earlier["changed"].items() if key not in gone}
             turn.plugin_changes[name] = {"changed": kept | changed, "gone": [*earlier["gone"], *gone]}
@@ -186,11 +208,18 @@ class ChatState:
             link.since, session.links[event["link"]] = self.last_turn, link
             session.retired.pop(event["link"], None)
 
+    def _count(self, turn: Turn) -> None:
+        if turn.sent:
+            self.last_answered, model = turn, " ".join(filter(None, (turn.engine, turn.model)))
+            for totals in (self.totals, self.sessions[turn.session].totals, self.totals_by_model[model]):
+                totals.add(turn)
+
     def _advance(self, turn: Turn, event: Json) -> None:
         turn.apply(event)
         turn.events = turn.events[0], self.events
         if event["type"] == "end" and not turn.adopted:
             self.spent_on_turns += Spending.of(turn)
+            self._count(turn)
         if (link := self.sessions[turn.session].links.get(turn.link)) is None:
             return
         if event["type"] == "sent":

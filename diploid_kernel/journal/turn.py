@@ -1,14 +1,16 @@
 """A turn, as the sum of its events."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 from ..rpc import Json
 from .act import Act, Speech
 
 EVIDENCE = ("inputs", "results", "binds", "error", "fixes")
 REWRITTEN = " has rewritten the message as: "  # after a plugin's name
+_OF_THIS_PROCESS = {"among", "value", "is_current", "replayed", "remarks", "recording"}
 UNFINISHED = ("cancelled", "interrupted", "error", "timeout", "max_tokens", "max_turn_requests")
 
 
@@ -88,7 +90,17 @@ class Summary:
         return f"turn{'s' * (not ranges.isdecimal())} {ranges} (journal events {self.events[0]}-{self.events[1]})"
 
 
+@dataclass(frozen=True)
+class Trail:
+    """A turn and all before it in its conversation, summed up."""
+
+    turns: int = 0
+    costs: Mapping[str, float] = field(default_factory=dict)  # by currency
+    context: tuple[int, int] | None = None  # tokens used and the window's size, as last reported
+
+
 Part = Passage | ToolCall | Image | Plan | Speech
+Reported = TypeVar("Reported", ToolCall, Usage)
 
 
 @dataclass
@@ -97,7 +109,8 @@ class Turn:
     session: int
     prompt: str
     at: float
-    parent: "Turn | None" = field(default=None, repr=False, compare=False)
+    follows: int | None = None  # its parent's number
+    earlier: Trail = field(default_factory=Trail)  # its parent's
     parts: list[Part] = field(default_factory=list)
     calls: dict[str, ToolCall] = field(default_factory=dict)
     speeches: dict[str, Speech] = field(default_factory=dict)  # in a room
@@ -129,11 +142,23 @@ class Turn:
     adopted: bool = False  # from a recording or an import, not from an engine of this chat
 
     # These belong to this process, and are not journalled.
+    among: Mapping[int, "Turn"] = field(default_factory=dict, repr=False, compare=False)
     value: Any = None
     is_current: bool = False  # what its code did has been done here
     replayed: bool = False
     remarks: list[str] = field(default_factory=list)
     recording: Json | None = None
+
+    @property
+    def parent(self) -> "Turn | None":
+        return None if self.follows is None else self.among[self.follows]
+
+    @property
+    def trail(self) -> Trail:
+        usage, costs, currency = self.usage, self.earlier.costs, self.usage.currency or ""
+        costs = {**costs, currency: costs.get(currency, 0) + usage.cost} if usage.cost else costs
+        context = (usage.context_used or 0, usage.context_size) if usage.context_size else self.earlier.context
+        return Trail(self.earlier.turns + 1, costs, context)
 
     @property
     def text(self) -> str:
@@ -161,6 +186,11 @@ class Turn:
     def unfinished(self) -> bool:
         return self.stop_reason in UNFINISHED
 
+    def journalled(self) -> Json:
+        """Its fields, as a fold of the journal gives them."""
+        fields = {name: value for name, value in vars(self).items() if name not in _OF_THIS_PROCESS}
+        return fields | {"memories": [{"id": memory["id"]} for memory in self.memories]}
+
     def add_memories(self, memories: list[Json]) -> None:
         known = {memory["id"] for memory in self.memories}
         self.memories += [memory for memory in memories if memory["id"] not in known]
@@ -184,7 +214,7 @@ class Turn:
                     self.parts.append(self.calls[event["id"]])
                 call = self.calls[event["id"]]
                 was_denied = call.status == "denied"
-                _update(call, event)
+                update(call, event)
                 if was_denied:  # agents go on to call it failed
                     call.status = "denied"
             case "speech":
@@ -200,7 +230,7 @@ class Turn:
                     self.parts.append(self.plan)
                 self.plan.steps = event["steps"]
             case "usage":
-                _update(self.usage, event)
+                update(self.usage, event)
             case "evidence":
                 self.evidence = {name: event[name] for name in EVIDENCE if name in event}
             case "sent":
@@ -214,6 +244,7 @@ class Turn:
                         call.status = "unfinished"
 
 
-def _update(target: ToolCall | Usage, event: Json) -> None:
+def update(target: Reported, event: Json) -> Reported:
     for name in target.__dataclass_fields__.keys() & event.keys():
         setattr(target, name, event[name])
+    return target

@@ -15,6 +15,10 @@ class NoFile(JournalFile):
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    @property
+    def mark(self) -> None:
+        return None
+
     def load(self) -> Iterator[Json | None]:
         return iter(())
 

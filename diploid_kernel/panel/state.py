@@ -1,6 +1,5 @@
 """What the panel shows around the conversation: pickers, the meter, questions and problems."""
 
-from collections import defaultdict
 from contextlib import suppress
 
 from ..acp.engine import presets
@@ -8,7 +7,7 @@ from ..chat.chat import Chat
 from ..chat.commands.engines import pickers
 from ..chat.report import Action, Picker, Report
 from ..errors import DiploidError, EngineError, LoginRequired, SettingsError, explained
-from ..journal.state import ChatState, Session, lineage
+from ..journal.state import ChatState, Session
 from ..notebook import questions
 from ..plugins.commands import board
 from ..rpc import Json
@@ -81,12 +80,7 @@ def _sessions(state: ChatState) -> Picker:
 
 
 def _meter(session: Session) -> Json:
-    costs: defaultdict[str, float] = defaultdict(float)
-    context: Json = {}
-    for turn in lineage(session.head):
-        if turn.usage.cost:
-            costs[turn.usage.currency or ""] += turn.usage.cost
-        if not context and turn.usage.context_size:
-            context = {"used": turn.usage.context_used or 0, "size": turn.usage.context_size}
-    words = (f"{amount:.{2 if amount >= 0.1 else 4}f} {currency}" for currency, amount in costs.items())
-    return {"context": context or None, "cost": ", ".join(words)}
+    trail = session.trail
+    context = trail.context and dict(zip(("used", "size"), trail.context, strict=True))
+    words = (f"{amount:.{2 if amount >= 0.1 else 4}f} {currency}" for currency, amount in trail.costs.items())
+    return {"context": context, "cost": ", ".join(words)}

@@ -1,11 +1,9 @@
 """Commands that only look."""
 
-from collections import defaultdict
 from statistics import mean, median
 from typing import TYPE_CHECKING
 
-from ...journal.state import lineage
-from ...journal.turn import Turn, Usage
+from ...journal.totals import TOKENS, Totals
 from ...wording import count, duration, money
 from ..prompt import interruption
 from ..report import PanelReport, Report, Table
@@ -14,6 +12,8 @@ from .table import COMMANDS, Call, command
 
 if TYPE_CHECKING:
     from ..chat import Chat
+
+_METRICS = ("", "Turns", "Unfinished", "Tool calls", "Median time", "Tokens in", "Tokens out", "Cached", "Cost")
 
 
 def agent_commands(chat: "Chat") -> dict[str, str]:
@@ -27,7 +27,7 @@ async def status(call: Call) -> Report:
     chat, state, target = call.chat, call.chat.journal.state, call.chat.target()
     session, running = state.session, chat.engines.running(target.engine, state.session)
     live = running.live if running else None
-    usage = next((turn.usage for turn in lineage(session.head) if turn.usage.context_size), None)
+    trail = session.trail
     starts = (f"{how} {len(times)} (mean {duration(mean(times))})" for how, times in state.connections.items())
     rows = {
         "Engine": f"{target.engine.name} ({'running' if live else 'not running'})",
@@ -36,11 +36,11 @@ async def status(call: Call) -> Report:
         "Approval": chat.settings.approve,
         "Identity": chat.settings.identity,
         "Chat": chat.name,
-        "Session": f"{session.number} of {len(state.sessions)}, with {count(len(session.turns()), 'turn')}",
+        "Session": f"{session.number} of {len(state.sessions)}, with {count(trail.turns, 'turn')}",
         "Now": f"running turn {chat.running.turn.number}" if chat.running else interruption(session.head),
-        "Context": usage and f"{usage.context_used or 0:,} of {usage.context_size:,} tokens",
+        "Context": trail.context and "{:,} of {:,} tokens".format(*trail.context),
         "Budget": chat.budget(target.engine),
-        "Summaries": len(state.summaries),
+        "Summaries": state.summaries.turns,
         "Engine sessions": ", ".join(starts),
         "Folder": str(chat.folder),
         "Journal": str(chat.journal.file.path),
@@ -62,47 +62,24 @@ async def panel(call: Call) -> Report:
 async def metrics(call: Call) -> Report:
     """Show turns, time, tokens and cost, as the engines reported them"""
     state = call.chat.journal.state
-    done = [turn for turn in state.turns.values() if turn.sent and turn.stop_reason and not turn.adopted]
     apart = f"Subagents, apart from these: {state.spent_on_work}." if state.spent_on_work.tokens else ""
-    if not done:
+    if not state.last_answered:
         return Report("No turns yet.", apart)
-    by_model = defaultdict(list)
-    for turn in done:
-        by_model[" ".join(filter(None, (turn.engine, turn.model)))].append(turn)
-    here = [turn for turn in done if turn.session == state.session.number]
-    groups = {"Last turn": done[-1:], "This session": here, "This chat": done, **by_model}
-    header = (
-        "",
-        "Turns",
-        "Unfinished",
-        "Tool calls",
-        "Median time",
-        "Tokens in",
-        "Tokens out",
-        "Cached",
-        "Cost",
-    )
-    rows = [(label, *_totals(turns)) for label, turns in groups.items() if turns]
-    if state.summaries:  # model calls too, though no turns of the dialogue
-        calls = [Turn(0, 0, "", 0, usage=Usage(**each["usage"]), seconds=each["seconds"]) for each in state.summaries]
-        rows.append(("Summaries", *_totals(calls)))
-    return Report(Table(rows, header), apart)
+    (last := Totals()).add(state.last_answered)
+    groups = {
+        "Last turn": last,
+        "This session": state.session.totals,
+        "This chat": state.totals,
+        **state.totals_by_model,
+        "Summaries": state.summaries,  # model calls too, though no turns of the dialogue
+    }
+    return Report(Table([(label, *_row(each)) for label, each in groups.items() if each.turns], _METRICS), apart)
 
 
-def _totals(turns: list[Turn]) -> list[str]:
-    def tokens(name: str) -> str:
-        reported = [value for turn in turns if (value := getattr(turn.usage, name)) is not None]
-        return f"{sum(reported):,}" if reported else "–"
-
-    costs: defaultdict[str, float] = defaultdict(float)
-    for turn in turns:
-        if turn.usage.cost is not None:
-            costs[turn.usage.currency or ""] += turn.usage.cost
+def _row(totals: Totals) -> list[str]:
     return [
-        f"{len(turns):,}",
-        f"{sum(turn.unfinished for turn in turns):,}",
-        f"{sum(len(turn.calls) for turn in turns):,}",
-        duration(median(turn.seconds for turn in turns)),
-        *map(tokens, ("input_tokens", "output_tokens", "cached_tokens")),
-        ", ".join(money(amount, currency) for currency, amount in costs.items()) or "–",
+        *(f"{number:,}" for number in (totals.turns, totals.unfinished, totals.tool_calls)),
+        duration(median(totals.seconds.elements())),
+        *(f"{totals.tokens[kind]:,}" if kind in totals.tokens else "–" for kind in TOKENS),
+        ", ".join(money(amount, currency) for currency, amount in totals.costs.items()) or "–",
     ]

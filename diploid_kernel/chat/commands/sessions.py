@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from ...errors import UsageError
-from ...journal.state import ChatState, Session, lineage
+from ...journal.state import ChatState, Session
 from ...journal.turn import Turn
 from ...wording import count, one_line
 from ..report import Action, Report, Table
@@ -23,7 +23,7 @@ _CONTINUE = "Continue from where you were cut off. Check what is already done be
 
 
 def numbered(things: Mapping[int, T], word: str, noun: str) -> T:
-    if not word.isdecimal() or int(word[:18]) not in things:
+    if not word.isdecimal() or len(word) > 18 or int(word) not in things:
         raise UsageError(f"There is no {noun} {word}. See /sessions." if word else f"Name a {noun}; see /sessions.")
     return things[int(word)]
 
@@ -54,13 +54,13 @@ async def sessions(call: Call) -> Report:
     state = call.chat.journal.state
     rows, actions = [], []
     for session, depth in _tree(state):
-        own = list(lineage(session.head, until=session.base))[::-1]
-        origin = f"session {session.base.session}, turn {session.base.number}" if session.base else ""
-        when = f"{datetime.fromtimestamp(own[-1].at):%Y-%m-%d %H:%M}" if own else ""
-        turns = f"{len(own)} (last: {own[-1].number})" if own else "0"
+        base, last = session.base, None if session.head is session.base else session.head
+        origin = f"session {base.session}, turn {base.number}" if base else ""
+        when = f"{datetime.fromtimestamp(last.at):%Y-%m-%d %H:%M}" if last else ""
+        turns = f"{last.trail.turns - (base.trail.turns if base else 0)} (last: {last.number})" if last else "0"
         mark = "●" if session is state.session else ""
         label = f"{'· ' * min(depth - 1, _DEEPEST)}└ {session.number}" if depth else str(session.number)
-        rows.append((mark, label, one_line(own[0].prompt, 50) if own else "", turns, when, origin))
+        rows.append((mark, label, one_line(session.first_prompt, 50), turns, when, origin))
         resume = [] if mark else [Action("Resume", f"/resume {session.number}")]
         actions.append([*resume, Action("Branch", f"/branch {session.number}")])
     header = ("", "Session", "First prompt", "Turns", "Last used", "Branch of")
@@ -83,7 +83,7 @@ async def resume(call: Call) -> Report:
     """Return to an earlier session"""
     session = numbered(call.chat.journal.state.sessions, call.argument, "session")
     call.chat.journal.write({"type": "resume", "session": session.number})
-    return Report(f"Back in session {session.number}, which has {count(len(session.turns()), 'turn')}.")
+    return Report(f"Back in session {session.number}, which has {count(session.trail.turns, 'turn')}.")
 
 
 @command("branch", "[SESSION | turn N]", waits=True, complete=_session_numbers, rerun="session")
