@@ -2,11 +2,8 @@
 
 import inspect
 import os
-import sys
-import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
@@ -19,7 +16,7 @@ from .chat.request import Audience, Question, Request
 from .chat.typed import OutputType
 from .errors import UsageError
 from .exchange import Exchange
-from .journal.journal import Journal, journal_path
+from .journal.journal import Journal, journal_path, new_chat_name
 from .journal.turn import Turn
 from .loop import submit
 from .ownership import close_with, wait_for_release
@@ -28,10 +25,8 @@ from .replay.place import ScriptPlaces
 from .replay.replayer import Replayer
 from .reply import CommandText, Reply, Stream
 from .settings.schema import parse
-from .views.terminal import TerminalView
-from .views.view import View
+from .surroundings import own_workspace, side_view
 from .work import outside
-from .workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from .memory.memory import Memory
@@ -77,7 +72,7 @@ class Agent:
         place = Path(folder or ".").expanduser().resolve()
         if not place.is_dir():
             raise UsageError(f"There is no folder {place}.")
-        self._chat = Chat(lambda identity: Journal(journal_path(identity, name)), place, arguments, _workspace())
+        self._chat = Chat(lambda identity: Journal(journal_path(identity, name)), place, arguments, own_workspace())
         self._replayer = Replayer(self._chat, ScriptPlaces())
         close_with(self, self._chat, name)
 
@@ -219,30 +214,5 @@ class _Handling:
         return await self.handler(Call(self.chat, "", audience))
 
 
-def new_chat_name() -> str:
-    return f"{datetime.now():%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
-
-
 def _prompt(text: str, output: Any) -> Request:
     return Request(text, output=None if output is None else OutputType(output))
-
-
-def _workspace() -> Workspace:
-    """The notebook's variables, or the script's globals."""
-    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
-        from .notebook.workspace import ShellWorkspace
-
-        return ShellWorkspace(shell)
-    return Workspace(vars(sys.modules["__main__"]))
-
-
-def side_view() -> View:
-    """Shows approvals and tool calls, where there is a person to see them. The text is the caller's."""
-    if threading.current_thread() is not threading.main_thread():
-        return View()
-    if "ipykernel" in sys.modules:
-        from .notebook.host import cell_view
-
-        if view := cell_view(text=False):
-            return view
-    return TerminalView(None, sys.stderr) if sys.stderr and sys.stderr.isatty() else View()

@@ -38,6 +38,10 @@ class Errand:
     def sender(self) -> Sender | None:
         return self._view.sender
 
+    @sender.setter
+    def sender(self, sender: Sender | None) -> None:
+        self._view.sender = sender
+
     def begin(self, turn: Turn) -> None:
         self._view.begin(turn, thoughts=bool(self._chat.chosen("thoughts")))
         if not self._timer:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import scripted as journal
-from support.scripted import call, do, eventually, python, shell_call, write_file, write_settings
+from support.scripted import call, do, eventually, python, replies, shell_call, write_file, write_settings
 from support.service import KEY, client_for, events
 
 from diploid_kernel.bridges import hub
@@ -144,6 +144,18 @@ def test_a_stream_has_the_text_and_the_approvals(start):
         assert list(events(response))[-1][1]["status"] == 502
 
 
+def test_the_users_policy_does_not_reach_a_senders_turn_that_they_continue(start, agent, scripted, tmp_path):
+    engine = scripted.command(*replies(tmp_path / "replies.json", Continue=[python("1")]))
+    agent.command(f"/engine {engine}")
+    http = start(settings="approve: all")
+    assert http.post("/chat", json={"message": do(("exit", 3, "gone"))}).status_code == 502
+    agent.command("/continue")
+    assert journal.events("prompt")[-1]["sender"].endswith(" via http")
+    assert [event["approval"] for event in journal.events("tool") if "approval" in event] == [
+        "denied, since there is nobody to ask"
+    ]
+
+
 def test_a_sender_gets_no_tool_by_the_users_own_policy(start, agent, scripted):
     Path("data.txt").write_text("the file's content")
     http = start(settings="approve: all\nmode: auto\nallow: [{tool: '*'}]")
@@ -276,8 +288,8 @@ def test_chats_at_once_are_kept_apart_and_idle_ones_are_closed(http, monkeypatch
         return [say(http, f"{name}-{turn}", chat_id=name) for turn in range(2)]
 
     with ThreadPoolExecutor(6) as pool:
-        for name, replies in zip("abcdef", pool.map(talk, "abcdef"), strict=True):
-            assert [(r["reply"], r["turn_number"]) for r in replies] == [
+        for name, answers in zip("abcdef", pool.map(talk, "abcdef"), strict=True):
+            assert [(r["reply"], r["turn_number"]) for r in answers] == [
                 (f"You said: {name}-{n}", n + 1) for n in (0, 1)
             ]
     assert say(http, "back", chat_id="a")["turn_number"] == 3

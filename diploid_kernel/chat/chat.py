@@ -29,6 +29,7 @@ from ..work.work import Background
 from ..workspace.workspace import Workspace
 from . import commands
 from .approval import Approver
+from .behalf import on_behalf
 from .boards import Boards
 from .briefing import Briefing, system_prompt
 from .budget.budget import Budget
@@ -50,8 +51,6 @@ if TYPE_CHECKING:
     from ..bridges.hub import Hub
     from ..memory.memory import Memory
     from ..rooms.chat import RoomChat
-
-_SYNC_DELAY = 0.5
 
 
 class Chat:
@@ -89,7 +88,6 @@ class Chat:
         self._switched = self._switched_tools()
         self._told: set[str] = set()
         self._default_engine: str | None = None
-        self._sync_is_due = False
 
     @property
     def mind(self) -> Mind:
@@ -173,7 +171,7 @@ class Chat:
         self.plugins.refresh()
         self.work.courier.unattended = self.work.courier.unattended + 1 if request.work else 0
         self.last_request = request
-        turn = await self.run(EngineTurn(self, request, target, audience))
+        turn = await self.run(EngineTurn(self, request, target, on_behalf(audience, request.begun_by)))
         self.compaction.prepare(target, self.budget(target.engine))
         if not request.within:  # a room may hold it back, and memory would bring it to the other seats
             await note_turn(self, turn)
@@ -186,7 +184,7 @@ class Chat:
         finally:
             self.plugins.end_turn(running.turn)
             self.running, self.last_active = None, time.time()
-            self._sync_soon()
+            self.journal.sync_soon()
 
     def variant(self, request: Request) -> str:
         """What else, beside its text and options, a recording of the request holds for."""
@@ -278,14 +276,3 @@ class Chat:
         if self._default_engine is None and not self.settings.engine:
             self._default_engine = default_engine()
         return self._default_engine or "starter"
-
-    def _sync_soon(self) -> None:
-        def sync() -> None:
-            self._sync_is_due = False
-            for mind in self._minds.values():
-                if mind.opened:
-                    mind.opened.file.sync()
-
-        if not self._sync_is_due:
-            self._sync_is_due = True
-            asyncio.get_running_loop().call_later(_SYNC_DELAY, sync)

@@ -82,6 +82,7 @@ class Request:
     output: OutputType | None = None
     dry_run: bool = False
     is_relayed: bool = False  # the text is not the user's, so an `@` in it attaches nothing
+    begun_by: str = ""  # the sender of the turn that it continues
     fresh: bool = False
     pin: bool = False
     settles: bool = False  # the process will not stay, so it waits for the background work too

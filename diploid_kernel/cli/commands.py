@@ -8,7 +8,6 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..agent import new_chat_name
 from ..chat.chat import Chat
 from ..chat.commands import find, is_command
 from ..chat.commands.doctor import FAILED
@@ -21,7 +20,7 @@ from ..errors import UsageError, suggest
 from ..exchange import Exchange
 from ..home import home
 from ..journal import file as journal_file
-from ..journal.journal import Journal, identity_folder, journal_path
+from ..journal.journal import Journal, identity_folder, journal_path, new_chat_name
 from ..journal.state import ChatState
 from ..journal.turn import Turn
 from ..loop import submit

@@ -136,7 +136,7 @@ class JournalFile:
 
     def sync(self) -> None:
         """A flush survives the kernel's death; this also survives the machine's."""
-        if self._file:
+        if self._file and not self._file.closed:
             with suppress(OSError):
                 os.fsync(self._file.fileno())
 

@@ -1,11 +1,14 @@
 """An open journal: events go to the file and to the state together."""
 
+import asyncio
 import hashlib
+import os
 import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from ..errors import JournalError, UsageError
@@ -17,6 +20,7 @@ from .state import ChatState
 from .turns import Named, Turns
 
 BATCH = 100  # turns from one checkpoint to the next
+_SYNC_DELAY = 0.5
 
 
 def identity_folder(identity: str) -> Path:
@@ -27,12 +31,17 @@ def journal_path(identity: str, chat: str) -> Path:
     return identity_folder(identity) / "chats" / f"{file_name(chat)}.jsonl"
 
 
+def new_chat_name() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
+
+
 class Journal:
     def __init__(self, path: Path, open_file: Callable[[Path], JournalFile] = JournalFile) -> None:
         self.file = open_file(path)
         self.watchers: list[Callable[[Json], None]] = []
         self._is_held = self._has_ended = False
         self._batch = BATCH
+        self._sync: asyncio.TimerHandle | None = None
         self.state = ChatState(checkpoint=path.with_suffix(".state"))
         try:
             self._restore()
@@ -63,6 +72,11 @@ class Journal:
             self.file.flush()
             if self._has_ended:
                 self._save_if_due()
+
+    def sync_soon(self) -> None:
+        """On the loop. Turns that end close together wait for the disk only once."""
+        if not self._sync or self._sync.when() < asyncio.get_running_loop().time():
+            self._sync = asyncio.get_running_loop().call_later(_SYNC_DELAY, self.file.sync)
 
     def close(self) -> None:
         self.state.turns.checkpoint.close()

@@ -7,11 +7,10 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ..agent import new_chat_name
 from ..errors import ChatBusy
 from ..home import write_private
 from ..journal import file as journal_file
-from ..journal.journal import Journal, identity_folder, journal_path
+from ..journal.journal import Journal, identity_folder, journal_path, new_chat_name
 from .host import Notebook
 
 _CELL_ID = re.compile(rb'"id":\s*"([\w-]{1,64})"')

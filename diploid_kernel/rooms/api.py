@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from ..agent import Agent, new_chat_name, side_view
+from ..agent import Agent
 from ..chat.request import Question
 from ..errors import UsageError
 from ..exchange import Exchange
 from ..journal.act import Act
+from ..journal.journal import new_chat_name
 from ..journal.turn import Turn
 from ..loop import on_loop, submit
 from ..replay.place import ScriptPlaces
+from ..surroundings import side_view
 from .chat import RoomChat, room_of
 from .forks import fork
 from .replaying import RoomReplayer

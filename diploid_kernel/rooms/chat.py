@@ -140,7 +140,7 @@ class RoomChat(Chat):
             return await round.run()
         finally:
             self.running = None
-            self._sync_soon()
+            self.journal.sync_soon()
 
     async def close(self) -> None:
         await super().close()

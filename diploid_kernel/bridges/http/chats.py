@@ -1,6 +1,5 @@
 """The paths for messages and commands. Four of them keep diploid-agent's bodies."""
 
-from ...agent import new_chat_name
 from ...chat.chat import Chat
 from ...chat.commands import is_command
 from ...chat.report import Report
@@ -8,6 +7,7 @@ from ...chat.request import Request
 from ...errand import Errand
 from ...errors import UsageError, suggest
 from ...identity.identity import identity_names
+from ...journal.journal import new_chat_name
 from ...journal.turn import Passage, Turn
 from ...rpc import Json
 from ...views.plain import report_text

@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 
-from ...agent import new_chat_name
 from ...chat.commands import powers
 from ...chat.request import Request
 from ...errand import Errand
 from ...errors import SettingsError
 from ...home import home
+from ...journal.journal import new_chat_name
 from ...rpc import Json
 from ...views.view import View
 from ...work.commands import task_limits

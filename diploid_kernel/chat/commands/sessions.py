@@ -147,4 +147,6 @@ def continuation(chat: "Chat") -> Request:
         raise UsageError("That prompt was never sent, and a secret in it is masked in the journal. Ask it again.")
     images = [] if last.sent else last.images
     text, is_relayed = _CONTINUE if last.sent else old.text, bool(last.work or last.sender)
-    return Request(text, False, old.engine, old.model, old.output, images=images, is_relayed=is_relayed)
+    return Request(
+        text, False, old.engine, old.model, old.output, images=images, is_relayed=is_relayed, begun_by=last.sender
+    )
