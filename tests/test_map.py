@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import pandas as pd
 import pytest
 from pydantic import AfterValidator
-from support.rows import costing, engines, row, texts
+from support.rows import Censor, costing, engines, row, texts
 from support.scripted import do, eventually, identity, journals, shell_call, write_file, write_settings
 
 from diploid_kernel import Agent
@@ -21,6 +21,7 @@ from diploid_kernel.errors import (
     LimitReached,
     LoginRequired,
     OutputError,
+    Refused,
     SettingsError,
     UsageError,
 )
@@ -169,6 +170,18 @@ def test_only_policy_or_a_function_approves(new_agent):
     assert threads == [threading.current_thread()] * 2
     write_settings("allow: [{pattern: ls}]")
     assert texts(new_agent().map(prompts)) == ["[allow_once] ", "[reject_once] "]
+
+
+def test_guards_rule_on_each_prompt_and_tool_call(new_agent, scripted):
+    agent = new_agent(approve="all")
+    agent.plugin(Censor)
+    asking = do(("permission", shell_call("ls", "one"), shell_call("rm x", "two")))
+    greeted, refused, asked = agent.map(["greet Ada", "top secret", asking], workers=1)
+    assert scripted.prompts == ["greet someone", asking] and isinstance(refused.error, Refused)
+    assert greeted.text == "You said: greet someone" and asked.text == "[allow_once] [reject_once] "
+    write_settings("plugins: [missing.py]")
+    with pytest.raises(Refused, match="missing may guard this chat"):
+        agent.map(["hi"])
 
 
 @pytest.mark.parametrize(

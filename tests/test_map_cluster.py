@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import dask
 import pytest
 from distributed import Client, LocalCluster
-from support.rows import costing, engines, row, texts
+from support.rows import Censor, costing, engines, row, texts
 from support.scripted import do, eventually, identity, shell_call, write_file
 
 from diploid_kernel.errors import DiploidError, EngineNotFound, LimitReached, OutputError, UsageError
@@ -57,6 +57,9 @@ def test_local_types_the_persona_and_approve_reach_the_workers(new_agent, script
 
     asking = do(("permission", shell_call("ls", "one"), shell_call("rm x", "two")))
     assert texts(agent.map([asking], client=client)) == ["[allow_once] [reject_once] "]
+    agent.plugin(Censor)
+    guarded = texts(agent.map([asking, "greet Ada"], client=client, workers=1))
+    assert guarded == ["[reject_once] [reject_once] ", "You said: greet someone"]
 
 
 def test_limits_and_errors(new_agent, client):

@@ -1,15 +1,16 @@
 """A map, from the caller's thread: replay what is recorded, and wait for the rest."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..chat.chat import Chat
-from ..chat.request import Question, Request
+from ..chat.request import Approve, Request
 from ..chat.typed import OutputType
 from ..errors import ReplayError, UsageError
 from ..exchange import Exchange
-from ..loop import submit
+from ..loop import on_loop, submit
 from ..replay.store import RecordFile
 from ..reply import Reply
 from ..wording import count
@@ -27,7 +28,7 @@ _WORKERS = 4
 
 def map_prompts(
     chat: Chat,
-    approve: Callable[[Question], Any] | None,
+    approve: Approve | None,
     given: Iterable[str],
     *,
     hint: Any,
@@ -63,15 +64,19 @@ def map_prompts(
 
     reasons = [f"For {count(number, 'row')}, {reason}." for reason, number in ledger.reasons.items()] if ledger else []
     _check_may_ask(brief, known, ledger, reasons)
+    on_loop(chat.plugins.registry.require_guards)
     tally.notes += [*brief.notices, *(f"Asked again: {reason[0].lower()}{reason[1:]}" for reason in reasons)]
     if file:
         file.prepare()
     pool: Pool
     if client is None:  # each process of a local model holds a copy of it
-        pool = LocalPool(brief, output, workers or (1 if brief.target.engine.small else _WORKERS))
+        pool = LocalPool(brief, output, workers or (1 if brief.target.engine.small else _WORKERS), chat)
     else:
+        if chat.plugins.has("before_tool"):  # a guard that cannot be heard refuses
+            brief = replace(brief, settings=replace(brief.settings, approve="none"))
+            tally.notes.append("A plugin guards tool calls and cannot do so on a cluster, so rows are denied any.")
         pool = _cluster().ClusterPool(client, brief, output, approve, workers)
-    run = Run(prompts, known, pool, ledger, tally, chat.masker())
+    run = Run(prompts, known, pool, ledger, tally, chat)
     try:
         Exchange(chat, Request(""), Progress(tally), approve, run).wait()
     except BaseException as error:

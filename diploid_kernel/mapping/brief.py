@@ -29,6 +29,7 @@ class Brief:
     @classmethod
     async def of(cls, chat: Chat) -> "Brief":
         chat.refresh_settings()
+        chat.plugins.refresh()
         settings, target = chat.settings, chat.target()
         engine = replace(target.engine, takes_tools=False)
         allowed = [_NOTES] * bool(chat.budget(engine).cap(_NOTES))

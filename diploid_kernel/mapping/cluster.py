@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import cloudpickle
 from distributed import Client, KilledWorker
 
-from ..chat.request import Question
+from ..chat.request import Approve
 from ..chat.typed import OutputType
 from ..errors import DiploidError, EngineExited, OutputError, UsageError
 from ..loop import aside, within
@@ -41,7 +41,7 @@ class ClusterPool:
         client: Client,
         brief: Brief,
         output: OutputType | None,
-        approve: Callable[[Question], Any] | None,
+        approve: Approve | None,
         workers: int | None,
     ) -> None:
         self._client, self._output, self._workers = client, output, workers

@@ -3,6 +3,7 @@
 import asyncio
 from typing import NoReturn, Protocol
 
+from ..chat.chat import Chat
 from ..chat.request import Question
 from ..chat.typed import OutputType
 from ..errors import UsageError
@@ -38,8 +39,8 @@ class Pool(Protocol):
 class LocalPool:
     """It starts an engine whenever a row finds none free."""
 
-    def __init__(self, brief: Brief, output: OutputType | None, workers: int) -> None:
-        self._brief, self._output, self._workers = brief, output, workers
+    def __init__(self, brief: Brief, output: OutputType | None, workers: int, parent: Chat | None = None) -> None:
+        self._brief, self._output, self._workers, self._parent = brief, output, workers, parent
         self._free: list[Seat] = []
         self._latest: dict[Seat, asyncio.Task[Row]] = {}
         self._is_closed = False
@@ -50,7 +51,7 @@ class LocalPool:
     async def answer(self, prompt: str, caller: Caller) -> Row:
         if self._is_closed:
             return STOPPED
-        seat = self._free.pop() if self._free else Seat(self._brief, self._output)
+        seat = self._free.pop() if self._free else Seat(self._brief, self._output, self._parent)
         answering = self._latest[seat] = asyncio.ensure_future(self._answer(seat, prompt, caller))
         return await answering
 

@@ -4,13 +4,14 @@ import asyncio
 from collections import deque
 from dataclasses import asdict, replace
 
+from ..chat.chat import Chat
 from ..chat.report import Report
 from ..chat.request import Audience, Request
-from ..errors import DiploidError, EngineError, LimitReached, ReplayError
+from ..errors import DiploidError, EngineError, LimitReached, Refused, ReplayError
 from ..journal.turn import ToolCall
-from ..masking import Masker
 from ..reply import Reply
 from ..wording import count, one_line
+from ..work.guards import screened
 from .ledger import Ledger
 from .pool import Pool
 from .row import STOPPED, Row
@@ -29,10 +30,11 @@ class Run:
         pool: Pool,
         ledger: Ledger | None,
         tally: Tally,
-        masker: Masker,
+        chat: Chat,
     ) -> None:
         self.replies = [reply or STOPPED.reply for reply in known]
-        self._prompts, self._pool, self._ledger, self._tally, self._masker = prompts, pool, ledger, tally, masker
+        self._prompts, self._pool, self._ledger, self._tally = prompts, pool, ledger, tally
+        self._chat, self._masker = chat, chat.masker()
         self._waiting = deque(position for position, reply in enumerate(known) if reply is None)
         self._running: set[asyncio.Task[None]] = set()
         self._fatal: DiploidError | None = None
@@ -77,7 +79,10 @@ class Run:
             task.cancel()
 
     async def _answer(self, position: int, audience: Audience) -> None:
-        row = await self._pool.answer(self._prompts[position], audience)
+        try:
+            row = await self._pool.answer(await screened(self._prompts[position], self._chat), audience)
+        except Refused as refusal:
+            row = Row.failed(refusal)
         row = replace(row, reply=self._masked(row.reply), files=self._masker.value(row.files))
         self.replies[position] = row.reply
         self._tally.add(row)

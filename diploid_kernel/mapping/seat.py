@@ -15,6 +15,7 @@ from ..errors import EngineError, EngineExited, EngineTimeout, LoginRequired
 from ..identity.identity import Understudy
 from ..journal.journal import Journal
 from ..loop import within
+from ..work.guards import ParentsGuards
 from .blank import LiteralBriefing, NoFile
 from .brief import Brief
 from .row import STOPPED, Row
@@ -31,12 +32,14 @@ class _Engines(Engines):
 
 
 class Seat:
-    def __init__(self, brief: Brief, output: OutputType | None) -> None:
+    def __init__(self, brief: Brief, output: OutputType | None, parent: Chat | None) -> None:
         self._brief, self._output, self._key = brief, output, brief.target.engine.key
         chat = self._chat = Chat(lambda identity: Journal(Path("row"), NoFile), brief.folder, {})
         chat.settings = brief.settings
         chat.mind.identity = Understudy(brief.settings.identity, brief.standing)
         chat.toolbox.tools.clear()
+        if parent:  # whose guards have seen the prompt already
+            chat.plugins = ParentsGuards(chat, parent, ("before_tool",))
         chat.engines = _Engines(brief.folder, chat.toolbox, lambda engine: system_prompt(chat, engine))
         self._is_stopped = self._has_worked = False
         self._tidying: asyncio.Task[None] | None = None

@@ -2,12 +2,10 @@
 
 import asyncio
 import pickle
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ..chat.request import Question
+from ..chat.request import Approve, Question
 from ..chat.typed import OutputType
 from ..loop import submit
 from ..rpc import Json
@@ -41,19 +39,13 @@ class _Crew:
         self.pool = LocalPool(brief, output and _Checked(output), workers=1)
         self.busy = 0
         self.timer: asyncio.TimerHandle | None = None
-        self._approve: Callable[[Question], Any] = approve
+        self._approve: Approve = approve
         self.can_ask = approve is not None
 
     def tell(self, event: Json) -> None: ...
 
     def ask(self, question: Question) -> None:
-        def decide() -> None:
-            try:
-                question.answer("allow" if self._approve(question) is True else "deny")
-            finally:
-                question.answer("deny")  # if it raised; only the first answer counts
-
-        asyncio.get_running_loop().run_in_executor(None, decide)
+        asyncio.get_running_loop().run_in_executor(None, question.put_to, self._approve)
 
 
 def answer(name: str, parcel: bytes, prompt: bytes) -> Row:

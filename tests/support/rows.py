@@ -4,7 +4,17 @@ from contextlib import suppress
 
 import psutil
 
+from diploid_kernel.plugins import Refuse, Rewrite
+
 from .scripted import do
+
+
+class Censor:
+    def before_turn(self, message):
+        return Refuse("classified") if "top secret" in message else Rewrite(message.replace("Ada", "someone"))
+
+    def before_tool(self, call):
+        return Refuse("nothing is removed") if "rm " in call.detail else None
 
 
 def row(text, *before):
