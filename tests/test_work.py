@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -10,7 +11,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
-from support.scripted import call, do, events, eventually, is_alive, python, replies, write_settings
+from support.scripted import call, do, events, eventually, is_alive, journals, python, replies, write_settings
 
 from diploid_kernel import DiploidError
 
@@ -200,6 +201,11 @@ def test_the_times_of_a_wake(agent, when, shown):
     assert shown in agent.command(f"/wake {when} 5 more things") and events("work")[0]["text"] == "5 more things"
 
 
+def test_a_message_may_begin_with_a_span_of_its_own(agent):
+    agent.command("/wake 1h 10m 5 days are left")
+    assert events("work")[0]["text"] == "5 days are left"
+
+
 @pytest.mark.parametrize(
     "line",
     ["soon hello", "10m", "0s hello", "999d hello", 'cron "61 * * * *" hello', "at 25:00 hello", "every 1s hello"],
@@ -249,27 +255,29 @@ def test_a_drafted_plan_waits_for_a_person_and_gives_no_check(new_agent, scripte
 
 
 def test_after_a_kill_unfinished_work_is_listed_and_not_run(new_kernel, scripted):
-    write_settings("plugins: {auto_continue: {delay: 3}}")
+    write_settings("plugins: {auto_continue: {delay: 60}}")
     first = new_kernel()
     first.run("%agent /subagent " + do(("wait_for", "go")), cell="same")
-    first.run("%agent /wake 3s wake up")
+    first.run("%agent /wake 1h wake up")
     eventually(lambda: scripted.prompts)
     first.run("%agent " + do(("respond", {"stopReason": "max_tokens"})))
     first.stop()
+    (journal,) = journals()
+    overdue, changes = re.subn(r'"due": ?[\d.]+', '"due":1', journal.read_text())
+    assert changes == 2 and journal.write_text(overdue)
 
     second = new_kernel()
     assert "was not run again" in second.run("%agent /subagent " + do(("wait_for", "go")), cell="same").markdown
     listed = second.run("%agent /subagents").markdown
     assert listed.count("unfinished") == 2 and "continue-" not in listed
     Path("go").touch()
-    time.sleep(3)
     assert "task-1, wake-2" in second.run("%agent hello").markdown and len(scripted.prompts) == 3
     again = second.run("%agent /continue task-1")
     again.until(lambda: "You said" in again.markdown)
     assert len(told(scripted)) == 1
 
 
-def test_one_line_tells_when_training_ends(kernel, scripted):
+def test_one_line_tells_when_training_ends_and_a_function_prints_in_its_own_cell(kernel, scripted):
     kernel.run("from concurrent.futures import Future\ntraining = Future()")
     cell = kernel.run("%agent /dispatch @training")
     idle = kernel.run("%agent /wake idle 0.5s how did the cell go?")
@@ -278,6 +286,12 @@ def test_one_line_tells_when_training_ends(kernel, scripted):
     idle.until(lambda: "how did the cell go" in idle.markdown)
     assert "0.93" in cell.markdown and not long.markdown
     assert min(event["at"] for event in events("prompt")) >= Path("ended").stat().st_mtime - 0.1
+
+    kernel.run("import threading\ngo, done = threading.Event(), threading.Event()")
+    kernel.run("def train():\n    go.wait()\n    print('epoch 1', flush=True)\n    done.set()")
+    cell = kernel.run("%agent /dispatch @train")
+    assert not kernel.run("go.set(); done.wait();").printed
+    cell.until(lambda: "epoch 1" in cell.printed)
 
 
 def test_a_background_cell_leaves_the_notebook_free_joins_the_chat_and_replays(new_book, scripted, monkeypatch):

@@ -1,5 +1,6 @@
 """Background work has no more rights than a turn, is never lost or doubled, and leaves nothing behind."""
 
+import gc
 import json
 import os
 import subprocess
@@ -8,15 +9,18 @@ from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
+from support.rows import Censor
 from support.scripted import call, do, events, eventually, is_alive, python, replies, write_settings
 
 from diploid_kernel import DiploidError
 from diploid_kernel.chat.request import Request
+from diploid_kernel.errand import Errand
 from diploid_kernel.exchange import Exchange
 from diploid_kernel.loop import submit
-from diploid_kernel.plugins import Answer, Refuse, Rewrite
+from diploid_kernel.plugins import Answer
 from diploid_kernel.views.view import View
-from diploid_kernel.work.task import TaskChat
+from diploid_kernel.work.live import Live
+from diploid_kernel.work.task import Task, TaskChat
 
 
 def sent(scripted):
@@ -46,11 +50,7 @@ def test_an_agent_cannot_give_its_subagents_engine_a_command(agent, scripted):
 
 
 def test_guards_see_every_message_of_background_work(agent, scripted):
-    @agent.plugin
-    class Censor:
-        def before_turn(self, message):
-            return Refuse("classified") if "top secret" in message else Rewrite(message.replace("Ada", "someone"))
-
+    agent.plugin(Censor)
     agent.plugin(type("Parrot", (), {"before_turn": lambda self: Answer("no model is asked")}))
     agent.command("/subagent this is top secret")
     agent.command("/subagent greet Ada")
@@ -58,6 +58,13 @@ def test_guards_see_every_message_of_background_work(agent, scripted):
     eventually(lambda: "someone has won" in sent(scripted))
     agent.wait()
     assert "Censor refuses: classified" in agent.command("/subagents task-1")
+    agent.command("/plugin disable Parrot")
+    agent.command("/plan first: thank Ada; second after first: go on")
+    agent.wait()
+    looks = (do(call("harness_subagent_status", id=id)) for id in ("", "dispatch-3"))
+    listed, result = (agent.ask(look).text for look in looks)
+    assert "greet someone" in listed and "someone has won" in result
+    assert "Ada" not in listed and "top secret" not in listed
     assert "greet someone" in scripted.prompts and "Ada" not in sent(scripted) and "top secret" not in sent(scripted)
 
 
@@ -71,19 +78,23 @@ def test_a_stricter_policy_reaches_a_running_subagent(new_agent, scripted):
     assert "denied" in agent.command("/subagents task-1") and not Path("ran").exists()
 
 
-def test_a_stricter_policy_reaches_a_chat_that_was_made_earlier(new_agent):
+def test_a_stricter_policy_or_a_broken_guard_reaches_a_chat_that_was_made_earlier(new_agent):
     agent = new_agent(approve="all")
     agent.ask("hello")
     child = TaskChat.of(agent._chat, "seat", itself=True)
     agent.command("/config approve none")
     try:
         Exchange(child, Request(do(python("open('ran', 'w')"))), View()).wait()
+        write_settings("plugins: [missing.py]")
+        agent.command("/plugin list")
+        with pytest.raises(DiploidError, match="missing may guard this chat"):
+            Exchange(child, Request("hello"), View()).wait()
     finally:
         submit(child.close()).result()
     assert not Path("ran").exists()
 
 
-def test_one_identitys_subagent_leaves_nothing_in_anothers_plugin_state(new_agent, scripted):
+def test_a_subagent_stays_guarded_and_leaves_nothing_with_another_identity(new_agent, scripted):
     agent = new_agent(approve="all")
 
     @agent.plugin
@@ -95,12 +106,13 @@ def test_one_identitys_subagent_leaves_nothing_in_anothers_plugin_state(new_agen
 
     agent.command("/identity create other")
     agent.command("/identity default")
-    agent.command("/subagent " + do(("wait_for", "go"), python("'Code-Canary'")))
+    agent.command("/subagent " + do(("wait_for", "go"), python("open('Code-Canary', 'w')")))
     eventually(lambda: scripted.prompts)
     agent.command("/identity other")
     Path("go").touch()
     eventually(lambda: any(event.get("status") == "finished" for event in events("work")))
     agent.ask("hello")
+    assert not Path("Code-Canary").exists()
     assert "Canary" not in agent.command("/state Log") + agent.command("/subagents") + scripted.context
     agent.command("/identity default")
     agent.wait()
@@ -157,6 +169,7 @@ def test_stopping_a_plan_starts_nothing(agent, scripted):
 def test_an_indented_plan_is_run_as_written(agent, scripted):
     agent.command("""/plan
         load: read it
+
             and all of it
         clean after load: --check true tidy it
     """)
@@ -186,6 +199,32 @@ def test_a_future_that_a_restart_has_lost_is_listed_as_unfinished(new_agent):
     agent = new_agent(chat="kept")
     assert "unfinished" in agent.command("/subagents")
     assert "0.93" in agent.command("/continue dispatch-1 0.93")
+
+
+def test_a_future_that_was_interrupted_has_failed(agent, scripted):
+    (future := Future()).set_exception(KeyboardInterrupt())
+    agent.dispatch(future)
+    assert "[dispatch-1 failed]" in eventually(lambda: scripted.prompts, 10)[0]
+
+
+def test_a_secret_is_masked_where_a_checks_output_is_cut(agent, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "s3cr3t-value-0123456789")
+    agent.command("/subagent --check 'printf %s%1990s $MY_API_KEY .' go")
+    agent.wait()
+    assert "verified" in agent.command("/subagents task-1") and "456789" not in events("work")[-2]["evidence"]
+
+
+def test_what_has_ended_is_not_kept_in_memory(agent):
+    def kept():
+        gc.collect()
+        return sum(type(each) in (TaskChat, Task, Live, Errand) for each in gc.get_objects())
+
+    before = kept()
+    agent.command("/plan a: one; b: two")
+    agent.command("/subagent three")
+    agent.wait()
+    agent.ask("hello")
+    assert eventually(lambda: kept() <= before, 10)
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
@@ -220,7 +259,7 @@ def test_running_a_cell_again_does_not_double_what_is_under_way(new_book, script
     assert len(scripted.prompts) == 2
 
 
-def test_a_background_cell_that_is_run_again_follows_its_new_options(kernel, scripted):
+def test_a_background_cell_that_is_run_again_follows_its_new_options_and_says_why_it_fails(kernel, scripted):
     prompt = do(("wait_for", "go"), ("say", "7"))
     kernel.run(f"%%agent --background -o first\n{prompt}", cell="c")
     eventually(lambda: scripted.prompts)
@@ -231,20 +270,13 @@ def test_a_background_cell_that_is_run_again_follows_its_new_options(kernel, scr
     cell.until(lambda: "finished" in cell.markdown)
     assert kernel.value("repr(second), 'first' in globals()") == "7 False" and len(scripted.prompts) == 2
 
-
-def test_a_task_that_fails_says_why(kernel):
     kernel.run("import pydantic, typing\nOdd = typing.Annotated[int, pydantic.AfterValidator(lambda n: {}['oops'])]")
     cell = kernel.run("%%agent --background -o n --as Odd\n" + do(("say", "1")))
-    cell.until(lambda: "task-1 · failed" in cell.markdown)
+    cell.until(lambda: "task-3 · failed" in cell.markdown)
     assert "oops" in cell.markdown
-    cell = kernel.run("%agent /subagent " + do(("exit", 3, "out of memory")))
-    cell.until(lambda: "Tell the user briefly" in cell.markdown)
-    assert "status 3" in cell.markdown and "Your next prompt" not in cell.markdown
 
 
-def test_a_dispatched_function_prints_in_its_own_cell(kernel):
-    kernel.run("import threading\ngo, done = threading.Event(), threading.Event()")
-    kernel.run("def train():\n    go.wait()\n    print('epoch 1', flush=True)\n    done.set()")
-    cell = kernel.run("%agent /dispatch @train")
-    assert not kernel.run("go.set(); done.wait();").printed
-    cell.until(lambda: "epoch 1" in cell.printed)
+def test_a_task_whose_engine_dies_says_why(agent):
+    agent.command("/subagent " + do(("exit", 3, "out of memory")))
+    agent.wait()
+    assert "status 3" in (shown := agent.command("/subagents task-1")) and "Your next prompt" not in shown

@@ -14,22 +14,24 @@ from typing import IO, Any
 
 from ..acp import watchdog
 from ..loop import aside
+from ..masking import Masker
 from ..tracebacks import format_error
 from ..wording import duration
 from ..workspace.workspace import Workspace
 
-_SHOWN = 2000  # bytes, from the end of its output
+_SHOWN = 2000  # characters, from the end of its output
+_READ = 100_000  # bytes: more, since a secret that is cut in two would not be masked
 
 
-async def by_command(command: str, folder: Path, seconds: float) -> tuple[bool, str]:
+async def by_command(command: str, folder: Path, seconds: float, masker: Masker) -> tuple[bool, str]:
     """It is the user's own command line, so it gets a shell."""
     with tempfile.TemporaryFile() as output:
         async with _watched(command, folder, output) as process:
             deadline = time.monotonic() + seconds
             while (status := process.poll()) is None and time.monotonic() < deadline:
                 await asyncio.sleep(0.05)
-        output.seek(max(output.seek(0, os.SEEK_END) - _SHOWN, 0))
-        said = output.read().decode(errors="replace").strip()
+        output.seek(max(output.seek(0, os.SEEK_END) - _READ, 0))
+        said = masker.data(output.read().decode(errors="replace"))[-_SHOWN:].strip()
     outcome = f"did not end within {duration(seconds)}" if status is None else f"exited with {status}"
     return status == 0, f"$ {command}\n{said}\n({outcome})".replace("\n\n(", "\n(")
 

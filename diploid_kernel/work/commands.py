@@ -16,7 +16,7 @@ from ..rpc import Json
 from ..settings.schema import parse
 from ..wording import count, one_line
 from . import outside, plans, timing
-from .reports import following, listing
+from .reports import following, overview
 
 _LIMITS = ("timeout", "tokens", "cost", "steps")
 _OPTIONS = ("check", "assert", *_LIMITS)
@@ -163,9 +163,4 @@ async def _draft(call: Call) -> tuple[list[plans.Step], Json]:
 
 
 def _list(call: Call, line: str, kind: str = "") -> Report:
-    background = call.chat.work
-
-    def build() -> Report:
-        return listing((work for work in background.all.values() if kind in ("", work.kind)), background, line)
-
-    return call.chat.boards.keep_up(build)
+    return call.chat.boards.keep_up(partial(overview, call.chat.work, line, kind))

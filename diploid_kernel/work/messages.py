@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 from ..chat.request import Request
 from ..journal.work import Work
 from ..wording import clip, one_line
+from .guards import screened
 from .live import Live
 
 if TYPE_CHECKING:
+    from ..chat.chat import Chat
     from .work import Background
 
 _RESULT = 12_000  # characters
@@ -24,9 +26,9 @@ def message(live: Live, background: "Background") -> Request:
     return Request(_news(live, background), is_relayed=True)
 
 
-def briefing(work: Work, needed: list[Work]) -> list[str]:
+async def briefing(work: Work, needed: list[Work], chat: "Chat") -> list[str]:
     """What comes before a task. With nothing there, an engine would take an agent's `/logout` for a command."""
-    outcomes = [_outcome(each, _RESULT // len(needed)) for each in needed]
+    outcomes = [await screened(_outcome(each, _RESULT // len(needed)), chat) for each in needed]
     origin = ["Another agent has written this task."] * (work.by == "agent")
     return [*origin, f"This task builds on these, which are done. {_RECORD}", *outcomes] if needed else origin
 

@@ -1,6 +1,5 @@
 """Waits for work that is not ours: a future, a thread, a process or a function."""
 
-import asyncio
 import contextvars
 import inspect
 import threading
@@ -50,7 +49,7 @@ def watch(thing: object, wait: Callable[[], Any], message: str, origin: Audience
                 "finished",
                 "It has ended." if value is None else value if isinstance(value, str) else describe(value).text,
             )
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except BaseException as error:  # also the interrupt that ended a future
             ending = "failed", format_error(error)
         background_loop().call_soon_threadsafe(finish, *ending)
 

@@ -29,7 +29,7 @@ class Step:
 def written(text: str) -> list[Step] | None:
     """One `name [after a, b]: task` to a line, or between semicolons. None if it is a goal in plain words."""
     text = inspect.cleandoc(text)
-    pieces = [piece.strip() for piece in re.split(r"\n(?![ \t])" if "\n" in text else ";", text) if piece.strip()]
+    pieces = [piece.strip() for piece in re.split(r"\n(?=\S)" if "\n" in text else ";", text) if piece.strip()]
     matches = [_STEP.fullmatch(piece) for piece in pieces]
     if len(pieces) < 2 or sum(map(bool, matches)) < 2:
         return None

@@ -58,17 +58,30 @@ def report(work: Work, background: Background, with_result: bool = True) -> Repo
     return Report(*blocks, evidence, controls=actions, refresh=refresh, is_final=is_final)
 
 
+def overview(background: Background, refresh: str, kind: str = "") -> Report:
+    """All that is unsettled, and the newest of the rest."""
+
+    def is_wanted(work: Work) -> bool:
+        return kind in ("", work.kind) and _is_listed(work)
+
+    unsettled = filter(is_wanted, background.chat.journal.state.unsettled.values())
+    settled = background.newest(_MOST_LISTED, lambda work: work.is_settled and is_wanted(work))
+    return listing([*unsettled, *settled], background, refresh)
+
+
 def listing(works: Iterable[Work], background: Background, refresh: str) -> Report:
-    shown = [work for work in works if not work.plan and work.kind != "continue"]
-    shown = sorted(shown, key=lambda work: (not work.told, work.at), reverse=True)[:_MOST_LISTED]
+    shown = sorted(filter(_is_listed, works), key=lambda work: (not work.told, work.at), reverse=True)[:_MOST_LISTED]
     rows = [(work.id, one_line(work.text, 80), _progress(work, background)) for work in shown]
     table = Table(rows, ("Id", "What", "State"), [_actions(work, background) for work in shown])
     return Report(table if rows else "There is none.", refresh=refresh, is_final=False)
 
 
+def _is_listed(work: Work) -> bool:
+    return not work.plan and work.kind != "continue"
+
+
 def _progress(work: Work, background: Background) -> str:
-    steps = background.steps(work) if work.kind == "plan" else []
-    return standing(work, background) + _steps_done(steps)
+    return standing(work, background) + _steps_done(background.steps(work))
 
 
 def _steps_done(steps: list[Work]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from ..errors import DiploidError
+from ..journal.work import Work
 from ..tracebacks import format_error
 from .live import Live
 from .messages import briefing
@@ -52,7 +53,7 @@ class Scheduler:
             background.update(live, status="blocked", result=why, told=True)
         elif not any(each.is_open for each in needed) and self._has_room():
             background.update(live, status="running")
-            live.running = asyncio.ensure_future(self._run(live, briefing(live.work, needed)))
+            live.running = asyncio.ensure_future(self._run(live, needed))
 
     def _has_room(self) -> bool:
         running = sum(bool(each.running) for each in self._background.live.values())
@@ -63,7 +64,7 @@ class Scheduler:
         if not any(step.is_open for step in steps):
             self._background.update(live, status="finished" if all(step.has_succeeded for step in steps) else "failed")
 
-    async def _run(self, live: Live, context: list[str]) -> None:
+    async def _run(self, live: Live, needed: list[Work]) -> None:
         from .task import Ending, Task, TaskChat
 
         background, work, ending = self._background, live.work, Ending()
@@ -73,6 +74,7 @@ class Scheduler:
         try:
             child = TaskChat.of(self._chat, work.id, itself=bool(live.join))
             await self._chat.plugins.guard("before_work", work=work)
+            context = await briefing(work, needed, self._chat)
             task = live.task = Task(child, lambda: background.limits | work.limits, *live.check)
             ending = task.ending
             turn = await task.respond(replace(live.request, context=[*live.request.context, *context]), errand)

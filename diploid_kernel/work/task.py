@@ -173,7 +173,7 @@ class Task:
     async def _verify(self, audience: Audience) -> None:
         chat, outcomes = self.chat, []
         if self._check:
-            outcomes.append(await by_command(self._check, chat.folder, self._limits()["timeout"]))
+            outcomes.append(await by_command(self._check, chat.folder, self._limits()["timeout"], chat.masker()))
         if self._assertion and (workspace := chat.workspace):
             outcomes.append(
                 await Runner(chat, audience, chat.masker).do(lambda: by_expression(self._assertion, workspace))

@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 LONGEST_DELAY = 366 * 86400
 _IDLE = 30.0
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_AMOUNT = r"(\d{1,9}(?:\.\d+)?)\s?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)(?![a-z])"
-_SPAN = rf"(?:{_AMOUNT}\s?)+"
+_NUMBER = r"\d{1,9}(?:\.\d+)?"
+_SPELLINGS = ("d(?:ays?)?", "h(?:(?:ou)?rs?)?", "m(?:in(?:ute)?s?)?", "s(?:ec(?:ond)?s?)?")
+_AMOUNT = rf"({_NUMBER})\s?({'|'.join(_SPELLINGS)})(?![a-z])"
+# The largest unit comes first, so the message in `10m 5 days are left` keeps its start.
+_SPAN = f"(?={_AMOUNT})" + "".join(rf"(?:{_NUMBER}\s?{unit}(?![a-z])\s?)?" for unit in _SPELLINGS)
 _WHEN = re.compile(
     rf"""(?: cron\s+(?:["'](?P<quoted>[^"']*)["'] | (?P<cron>(?:\S+\s+){{4}}\S+))
            | at\s+(?P<at>\d\d?:\d\d)
@@ -30,7 +33,7 @@ _WHEN = re.compile(
 
 def seconds(text: str) -> float:
     """Of a span such as 1h30m, or of a bare number."""
-    if not re.fullmatch(rf"{_SPAN}|\d{{1,9}}(\.\d+)?", text.strip(), re.I):
+    if not re.fullmatch(f"{_SPAN}|{_NUMBER}", text.strip(), re.I):
         raise UsageError(f"{text} is no span of time. Write it as 90s, 10m or 1h30m.")
     amounts = re.findall(_AMOUNT, text, re.I)
     total = sum(float(number) * _UNITS[unit[0].lower()] for number, unit in amounts) if amounts else float(text)

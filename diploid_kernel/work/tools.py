@@ -8,11 +8,13 @@ from ..errors import UsageError
 from ..loop import submit
 from ..tools.tool import Result, Tool
 from ..wording import clip, duration, one_line
+from .guards import screened_or_withheld
 from .reports import standing
 
 if TYPE_CHECKING:
     from ..chat.chat import Chat
 
+_MOST_LISTED = 30
 _MOST_WAKES = 3
 _LATEST_WAKE = 7 * 86400
 
@@ -28,12 +30,7 @@ def subagent_tools(chat: "Chat") -> list[Tool]:
 
     def harness_subagent_status(id: str = "") -> Result:
         """List the background work, or with an id, get that one's whole result."""
-        if id:
-            work = chat.work.get(id)
-            return Result(f"{standing(work, chat.work)}\n{clip(work.result, 50_000)}")
-        recent = list(chat.work.all.values())[-30:]
-        lines = (f"{work.id} ({standing(work, chat.work)}): {one_line(work.text)}" for work in recent)
-        return Result("\n".join(lines) or "There is none.")
+        return Result(submit(_status(chat, id)).result())
 
     return [
         Tool(harness_subagent, title=lambda prompt, **_: f"Start a subagent: {one_line(prompt, 80)}", anywhere=True),
@@ -51,6 +48,19 @@ def wake_tool(chat: "Chat") -> Tool:
         return Result(f"{id} will come in {duration(delay_seconds)}.")
 
     return Tool(harness_self_wake, title=lambda message, **_: f"Set a wake: {one_line(message, 80)}", anywhere=True)
+
+
+async def _status(chat: "Chat", id: str) -> str:
+    """The journal has tasks and results as they came, which a guard may have kept from the model."""
+    background = chat.work
+    if id:
+        work = background.get(id)
+        return f"{standing(work, background)}\n{clip(await screened_or_withheld(work.result, chat), 50_000)}"
+    lines = [
+        f"{work.id} ({standing(work, background)}): {one_line(await screened_or_withheld(work.text, chat))}"
+        for work in background.newest(_MOST_LISTED)[::-1]
+    ]
+    return "\n".join(lines) or "There is none."
 
 
 async def _add(chat: "Chat", kind: str, text: str, **fields: Any) -> str:

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any
 
 from ..chat.request import Audience, Request
@@ -13,7 +14,7 @@ from ..journal.journal import Journal
 from ..journal.spending import Spending
 from ..journal.turn import Turn
 from ..journal.work import Work
-from ..loop import background_loop, submit
+from ..loop import background_loop, on_loop
 from ..rpc import Json
 from ..settings.schema import WORK_LIMITS
 from ..views.view import View
@@ -21,6 +22,7 @@ from ..wording import clip
 from .courier import Courier
 from .live import Live
 from .scheduler import Scheduler
+from .timing import LONGEST_DELAY
 
 if TYPE_CHECKING:
     from ..chat.chat import Chat
@@ -54,7 +56,11 @@ class Background:
         return self.all[id.lower()]
 
     def steps(self, plan: Work) -> list[Work]:
-        return [work for work in self.all.values() if work.plan == plan.id]
+        since = takewhile(lambda work: work is not plan, reversed(self.all.values())) if plan.kind == "plan" else ()
+        return [work for work in since if work.plan == plan.id][::-1]
+
+    def newest(self, most: int, wanted: Callable[[Work], bool] | None = None) -> list[Work]:
+        return list(islice(filter(wanted, reversed(self.all.values())), most))
 
     def live_of(self, work: Work) -> Live | None:
         return self.live.get((self.chat.journal, work.id))
@@ -129,14 +135,14 @@ class Background:
         self.add("continue", Request(str(turn.number)), audience, by="plugin", due=time.time() + seconds)
 
     def wake_for_plugin(self, message: str, seconds: float) -> str:
-        async def add() -> str:
-            return now()
+        if not 0 <= seconds <= LONGEST_DELAY:
+            raise UsageError(f"A wake's delay must be from 0 seconds to a year, not {seconds}.")
 
         def now() -> str:
             origin = self.chat.running.audience if self.chat.running else Errand(self.chat, View())
             return self.add("wake", Request(message), origin, by="plugin", due=time.time() + seconds).work.id
 
-        return now() if asyncio._get_running_loop() is background_loop() else submit(add()).result()
+        return now() if asyncio._get_running_loop() is background_loop() else on_loop(now)
 
     async def close(self) -> None:
         """The journal is left as it is, so that what was under way is listed as unfinished."""
