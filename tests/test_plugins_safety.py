@@ -3,10 +3,10 @@
 import sys
 
 import pytest
-from support.scripted import call, do, identity, python, write_file
+from support.scripted import call, do, eventually, identity, python, write_file, write_settings
 
 from diploid_kernel import DiploidError, Plugin
-from diploid_kernel.plugins import Refuse, Rewrite, tool
+from diploid_kernel.plugins import Refuse, Rewrite, command, tool
 
 
 class Basket(Plugin):
@@ -58,6 +58,48 @@ def test_a_reflex_does_not_get_round_a_guard(agent):
     agent.plugin(type("Guard", (), {"before_command": lambda self, line: Refuse("no") if line == "/new" else None}))
     with pytest.raises(DiploidError, match="Guard refuses"):
         agent.ask("start over")
+
+
+def test_reflexes_count_only_what_they_have_answered(agent, scripted):
+    write_file(identity() / "SOUL.md", "## Rules of Engagement\n- ping -> pong\n")
+    agent.command("/plugin enable reflexes")
+    agent.plugin(type("Guard", (), {"before_turn": lambda self, message: Refuse("no") if "!" in message else None}))
+    agent.command("/subagent ping")
+    agent.wait()
+    with pytest.raises(DiploidError, match="Guard refuses"):
+        agent.ask("ping!")
+    assert agent.ask("ping").text == "pong" and len(scripted.prompts) == 2
+    assert "so far: 1. The last was: pong" in agent.command("/state reflexes")
+
+
+def test_a_plugin_sets_a_wake_for_a_time_that_will_come(agent, scripted):
+    @agent.plugin
+    class Alarm(Plugin):
+        @command
+        def alarm(self, seconds):
+            return self.wake("ring", float(seconds))
+
+    for seconds in ("nan", "1e12", "-1"):
+        with pytest.raises(DiploidError, match="from 0 seconds to a year"):
+            agent.command(f"/alarm {seconds}")
+    assert agent.command("/alarm 0") == "wake-1"
+    assert eventually(lambda: scripted.prompts) == ["[wake-1, set by the plugin] ring"]
+
+
+def test_a_file_is_not_mistaken_for_another_of_its_name(agent, workplace):
+    for folder in "ab":
+        source = f"from diploid_kernel.plugins import Answer\nclass G:\n before_turn = lambda self: Answer({folder!r})"
+        write_settings(f"plugins: ['{write_file(workplace / folder / 'guard.py', source)}']")
+        assert agent.ask("which?").text == folder
+    write_settings(f"plugins: ['{workplace}/a/guard.py', '{workplace}/b/guard.py']")
+    with pytest.raises(DiploidError, match="are both named guard"):
+        agent.ask("which?")
+
+
+def test_a_rewrite_that_is_no_text_refuses(agent, scripted):
+    agent.plugin(type("Sloppy", (), {"before_turn": lambda self: Rewrite(None)}))
+    with pytest.raises(DiploidError, match="Rewrite takes text"):
+        agent.ask("hello")
 
 
 @pytest.mark.parametrize("wait", [lambda agent: agent.map(["x"]), lambda agent: agent.close()])

@@ -36,6 +36,10 @@ class Rewrite:
 
     text: str
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise TypeError(f"Rewrite takes text, not {type(self.text).__name__}")
+
 
 @dataclass(frozen=True)
 class Refuse:
@@ -55,6 +59,7 @@ class Call:
 class Plugin:
     state: dict[str, Any]  # JSON, kept with the chat; what the class gives is where each chat starts
     _chat: "Chat"
+    _enabled_as: str
 
     def notice(self, text: str) -> None:
         """Show a remark with the running turn, or else with the next."""

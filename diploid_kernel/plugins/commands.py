@@ -124,7 +124,7 @@ def board(chat: "Chat", found: Loaded) -> list[Block]:
     if view := next((view for _, view in chat.plugins.ask("view", found)), None):
         return [Markdown(masker.data(str(view)))]
     values = chat.journal.state.session.plugins.get(found.name, {})
-    rows = [(key, masker.data(one_line(_plain(value), 500))) for key, value in (found.initial | values).items()]
+    rows = [(key, one_line(masker.data(_plain(value)), 500)) for key, value in (found.initial | values).items()]
     return [Table(rows) if rows else "It keeps no state."]
 
 

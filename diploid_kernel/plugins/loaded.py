@@ -25,11 +25,11 @@ _encode = json.JSONEncoder(allow_nan=False).encode
 
 
 class Loaded:
-    def __init__(self, name: str, plugin: type, options: Json, chat: "Chat") -> None:
-        self.name, self.options = name, options
-        self.instance: Any = plugin(**_validated(name, plugin, options))
+    def __init__(self, name: str, plugin: type, entry: Json, chat: "Chat") -> None:
+        self.name, self.source, self.options = name, entry["source"], entry["options"]
+        self.instance: Any = plugin(**_validated(name, plugin, self.options))
         if isinstance(self.instance, Plugin):
-            self.instance._chat = chat
+            self.instance._chat, self.instance._enabled_as = chat, name
         self.initial: Json = copy.deepcopy(getattr(self.instance, "state", {}))
         self.instance.state = copy.deepcopy(self.initial)
         self.has_view = bool(self.initial) or hasattr(plugin, "view")

@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..chat.commands.table import COMMANDS
-from ..errors import DiploidError, JournalError, Refused, UsageError, suggest
+from ..errors import DiploidError, JournalError, Refused, SettingsError, UsageError, suggest
 from ..rpc import Json
 from ..tracebacks import format_error
 from ..wording import one_line
@@ -33,9 +33,12 @@ class Registry:
     def wanted(self) -> dict[str, Json]:
         """By name: its `source`, its `options`, and whether it is known to be a `guard`."""
         chat = self._chat
-        named: Json = {
-            name_of(source): {"source": source, "options": options} for source, options in chat.settings.plugins.items()
-        }
+        named: Json = {}
+        for source, options in chat.settings.plugins.items():
+            is_ours = source.startswith("diploid_kernel.")  # a bridge may replace one
+            if (other := named.get(name := name_of(source))) and not is_ours:
+                raise SettingsError(f"The plugins {other['source']} and {source} are both named {name}. Rename one.")
+            named[name] = {"source": source, "options": options}
         for key, choice in chat.journal.state.choices.items():
             if key.startswith(CHOICE):
                 named[key.removeprefix(CHOICE)] = chat.mind.chosen_here.get(key, choice["value"])
@@ -50,7 +53,8 @@ class Registry:
     def lacking(self, wanted: dict[str, Json]) -> Iterator[str]:
         """A load that has failed is tried again only when there is something new to try."""
         for name, entry in wanted.items():
-            is_loaded = name in self.loaded and self.loaded[name].options == entry["options"]
+            old = self.loaded.get(name)
+            is_loaded = old and (old.source, old.options) == (entry["source"], entry["options"])
             if not is_loaded and self.failed.get(name, (None,))[0] != self.attempt(entry):
                 yield name
 
@@ -79,7 +83,7 @@ class Registry:
         """On any thread. It changes nothing, so whatever goes wrong, the old code goes on."""
         try:
             with found(entry["source"], self.namespace, self._chat.folder, afresh=afresh) as plugin:
-                new = Loaded(name, plugin, entry["options"], self._chat)
+                new = Loaded(name, plugin, entry, self._chat)
                 self._check(new)
         except DiploidError:
             raise

@@ -1,9 +1,11 @@
 import re
+from itertools import chain
 from typing import Any, Literal
 
 from ...errors import UsageError
 from ...home import write_private
 from ...identity.soul import sections
+from ...journal.turn import Turn
 from ...textfiles import read_text
 from ...wording import one_line
 from ..base import TOOL, Answer, Plugin, Run
@@ -39,18 +41,22 @@ class Reflexes(Plugin):
     def react(self, text: str, *, verbs: bool = True) -> str | None:
         """The response of the verb that the text is, else of the first rule that it matches."""
         persona, words = self.persona, " ".join(text.split()).lower()
-        by_verb = ((intent, response) for intent, response in persona.verbs if verbs and intent.lower() == words)
-        by_rule = ((pattern, response) for pattern, response in persona.rules if self._matches(pattern, text))
-        if not (found := next(by_verb, None) or next(by_rule, None)):
-            return None
-        self.state.update(fired=self.state["fired"] + 1, last=one_line(found[1]))
-        return found[1]
+        by_verb = (response for intent, response in persona.verbs if verbs and intent.lower() == words)
+        by_rule = (response for pattern, response in persona.rules if self._matches(pattern, text))
+        return next(chain(by_verb, by_rule), None)
 
     def before_turn(self, message: str) -> Answer | Run | None:
         return _verdict(self.react(message))
 
     def on_cell_error(self, error: str) -> Answer | Run | None:
-        return _verdict(self.react(error, verbs=False))
+        if response := self.react(error, verbs=False):
+            self._count(response)
+        return _verdict(response)
+
+    def after_turn(self, turn: Turn) -> None:
+        """A match is no response yet: it is ignored in background work, and another plugin may refuse or answer."""
+        if turn.engine == self._enabled_as and not turn.link:
+            self._count(turn.text.partition("\n")[0])
 
     def reflex_propose(self, kind: Kind, text: str, response: str = "") -> str:
         """Propose an addition to your persona, which the user must approve.
@@ -74,6 +80,9 @@ class Reflexes(Plugin):
         return (
             f"Rules: {len(persona.rules)}. Verbs: {len(persona.verbs)}. Responses so far: {self.state['fired']}.{last}"
         )
+
+    def _count(self, response: str) -> None:
+        self.state.update(fired=self.state["fired"] + 1, last=one_line(response))
 
     def _matches(self, pattern: str, text: str) -> bool:
         try:
