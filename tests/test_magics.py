@@ -32,10 +32,15 @@ def test_a_question_in_the_cell_that_loads_the_extension(new_kernel, scripted):
     assert "--chat NAME" in kernel.run("%agent?").reply["payload"][0]["data"]["text/plain"]
 
 
-def test_only_what_is_asked_for_enters_the_namespace(kernel):
-    kernel.run("before = {name for name in globals() if name[0] != '_'}")
+def test_only_what_is_asked_for_enters_the_namespace_and_asyncio_is_left_alone(new_kernel):
+    kernel = new_kernel(load=False)
+    kernel.run("import asyncio; loop = asyncio.get_running_loop()")
+    kernel.run("parts = lambda: (asyncio.Task, asyncio.run, dict(vars(type(loop))), loop.get_task_factory())")
+    kernel.run("untouched = parts(); before = {name for name in globals() if name[0] != '_'}")
+    kernel.run("%load_ext diploid_kernel")
     kernel.run("%%agent -o answer --model large\nhi")
     assert kernel.value("{name for name in globals() if name[0] != '_'} - before - {'before'}") == "{'answer'}"
+    assert kernel.value("parts() == untouched") == "True"
     assert kernel.value("answer.text, answer.model") == "You said: hi large"
     assert "small" in kernel.run("%agent hi").markdown
 
