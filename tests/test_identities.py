@@ -70,6 +70,16 @@ def test_a_moo_soul_is_read_as_text_and_as_data(tmp_path, save, spell):
     assert "\r" not in persona.text and "\ufeff" not in persona.text
 
 
+def test_a_linked_file_is_read_once_and_all_of_them_within_a_limit(workplace):
+    write_file(workplace / "SOUL.md", "## Context\n[self](SOUL.md) [a](a.md) [b](b.md)\n" * 2000)
+    write_file(workplace / "a.md", "plum " * 300_000)
+    text = read_persona(workplace).text
+    assert (text.count("plum"), text.count("## Context")) == (300_000, 2000)
+    write_file(workplace / "b.md", "pear " * 300_000)
+    with pytest.raises(SettingsError, match="links to are over 2 MB"):
+        read_persona(workplace)
+
+
 def test_a_diploid_agent_folder_works_where_it_is_and_is_never_written(agent, scripted, workplace, monkeypatch):
     monkeypatch.setenv("MY_API_KEY", "canary-1234567")
     fleet = workplace / "personas"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..textfiles import listing, read_text
+from ..errors import SettingsError
+from ..textfiles import SIZE_LIMIT, listing, read_text
 from .soul import Mappings, mappings, sections
 
 FILES = frozenset(("soul.md", "agents.md", "memory.md"))
@@ -35,7 +36,7 @@ def read_persona(folder: Path, own: Path | None = None) -> Persona:
     baseline = read_text(beside.get("baseline.md")) if headings.keys() & {"name", "mission"} else ""
     lessons = "\n".join(section.body for section in sections(patch) if section.title == "lessons learned")
     parts = (
-        _with_context(soul, folder),
+        _with_context(soul, files.get("soul.md", "")),
         baseline,
         lessons and f"## Lessons Learned\n{lessons}",
         read_text(files.get("agents.md")),
@@ -52,12 +53,18 @@ def read_persona(folder: Path, own: Path | None = None) -> Persona:
     )
 
 
-def _with_context(soul: str, folder: Path) -> str:
-    """Under `## Context`, a link to a text file stands for that file."""
+def _with_context(soul: str, soul_path: str) -> str:
+    """Under `## Context`, the first link to a text file stands for that file."""
+    folder, taken, size = os.path.dirname(soul_path), {soul_path}, 0
 
     def content(link: re.Match[str]) -> str:
-        path = os.path.join(folder, unquote(link[1]))
-        return read_text(path) if os.path.isfile(path) else link[0]
+        nonlocal size
+        if (path := os.path.join(folder, unquote(link[1]))) in taken or not os.path.isfile(path):
+            return link[0]
+        taken.add(path)
+        if (size := size + len(text := read_text(path))) > SIZE_LIMIT:
+            raise SettingsError(f"The files that {soul_path} links to are over {SIZE_LIMIT // 2**20} MB. Link fewer.")
+        return text
 
     pieces, position = [], 0
     for start, end in (section.span for section in sections(soul) if section.title == "context"):
