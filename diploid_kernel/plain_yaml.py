@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 LARGEST = 4_000_000  # characters, with each alias written out
+DEEPEST = 50  # brackets; the scanner slows down with each that is open
 
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")  # in a path, a command or the environment
 
@@ -20,6 +21,11 @@ class PlainLoader(yaml.BaseLoader):
         if node.size > LARGEST:
             raise yaml.MarkedYAMLError(problem=f"its aliases make over {LARGEST:,} characters")
         return node
+
+    def fetch_flow_collection_start(self, token_class: Any) -> None:
+        if self.flow_level >= DEEPEST:
+            raise yaml.MarkedYAMLError(problem=f"it is nested too deeply, in over {DEEPEST} brackets")
+        super().fetch_flow_collection_start(token_class)
 
     def scan_flow_scalar(self, style: Any) -> Any:
         start = self.get_mark()
