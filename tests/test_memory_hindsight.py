@@ -189,3 +189,18 @@ def test_what_waits_goes_only_where_its_own_project_sends_and_any_project_can_fo
     assert b"Zanzibar" not in on_disk(tmp_path / "here")
     client.recall("merger")
     until(lambda: server.documents.keys() == {own, kept})
+
+
+def test_a_project_that_has_moved_sends_what_waited_and_its_memories_under_its_new_tag(new_memory, server):
+    before = new_memory()
+    doomed, kept = before.retain("walrus"), before.retain("narwhal")
+    until(lambda: len(server.documents) == 2)
+    server.failure = 503
+    before.forget(doomed)
+    before.close()
+
+    server.failure = None
+    assert new_memory(project="/moved").moves.take_over("/project") == 1
+    elsewhere = new_memory(machine="there", project="/moved")
+    until(lambda: doomed not in server.documents and elsewhere.recall("narwhal"))
+    assert list(server.documents) == [kept] and new_memory().recall("narwhal") == []

@@ -1,6 +1,7 @@
 """Searching the dialogue in an identity's journals."""
 
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from support.scripted import identity, write_file
 
 from diploid_kernel.journal.file import HEADER, encode
 from diploid_kernel.memory.memory import Memory
+from diploid_kernel.memory.projects import mark_of
 
 
 @pytest.fixture
@@ -63,6 +65,34 @@ def test_only_turns_of_this_project_are_found(memory, folder, write):
     write("b", *turn(1, "walrus", cwd="/other"))
     assert sorted(places(memory.history("walrus"))) == [("a", 1), ("a", 2)]
     assert sorted(places(Memory(folder, Path("/other")).history("walrus"))) == [("a", 3), ("b", 1)]
+
+
+def test_memories_and_dialogue_follow_a_folder_that_is_moved_and_reach_no_other(folder, write, tmp_path):
+    def known(project):
+        memory = Memory(folder, project)
+        return [hit.text for hit in memory.recall("walrus")], places(memory.history("walrus"))
+
+    (old := tmp_path / "sales").mkdir()
+    if not mark_of(str(old)):
+        pytest.skip("This file system does not say when a folder was made.")
+    write("a", *turn(1, "walrus", cwd=str(old)))
+    for text in ("Is it a walrus?", "It is a seal."):
+        Memory(folder, old).retain(text, thread="t")
+    ours, nothing = known(old), ([], [])
+    assert len(ours[0]) == 2 and ours[1] == [("a", 1)]
+
+    copy, new = shutil.copytree(old, tmp_path / "copy"), old.rename(tmp_path / "renamed")
+    assert known(copy) == nothing and known(new) == ours
+    new.rename(newest := tmp_path / "set aside")
+    new.mkdir()
+    assert known(new) == nothing
+    prompt, *rest = turn(1, "another walrus", cwd=str(new))
+    write("b", prompt | {"at": time.time() + 1}, *rest)
+    assert known(new) == ([], [("b", 1)]) and known(newest) == ours
+
+    newest.rmdir()
+    (unrelated := tmp_path / "unrelated").mkdir()  # which may well get the same inode
+    assert known(unrelated) == nothing and Memory(folder, unrelated).moves.left_behind() == {str(newest): 2}
 
 
 def test_it_follows_journals_as_they_grow_and_go(memory, folder, write):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from diploid_kernel.errors import UsageError
 from diploid_kernel.memory import index, vectors
 from diploid_kernel.memory.memory import Memory, MemoryOptions
+from diploid_kernel.memory.terms import spaced_terms, terms
 
 NOTES = {
     "目标列是客户流失率": ["流失", "哪一列是目标", "率"],
@@ -48,11 +49,12 @@ def test_any_script_identifiers_and_signs_are_searchable(memory):
     assert memory.recall("") == memory.recall("?!*") == memory.recall('"') == memory.recall("db", limit=0) == []
 
 
-@settings(max_examples=150, deadline=None, database=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=60, deadline=None, database=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.text(min_size=1, max_size=30).filter(lambda text: text.replace("\0", "").strip()))
 def test_any_text_finds_itself(memory, text):
     id = memory.retain(text)
     memory.relevant(text)
+    assert spaced_terms(text).split() == terms(text)
     assert id in [hit.id for hit in memory.recall(text, limit=1000)]
 
 

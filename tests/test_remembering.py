@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -14,6 +15,7 @@ from test_memory_hindsight import server  # noqa: F401 - a fixture
 
 from diploid_kernel.acp.engine import presets
 from diploid_kernel.errors import MemoryConflict, SettingsError, UsageError
+from diploid_kernel.settings.files import project_file
 from diploid_kernel.settings.layers import load_settings
 from diploid_kernel.tools.tool import PRIVATE
 
@@ -58,6 +60,27 @@ def test_a_memory_stays_in_its_project_until_it_is_promoted(agent, new_agent, sc
     agent.command(f"/promote {id}")
     elsewhere.ask("hi")
     assert PORT in scripted.context
+
+
+def test_a_project_that_cannot_be_recognised_is_told_once_and_takes_its_memories_over(new_agent, scripted, tmp_path):
+    (old := tmp_path / "old sales").mkdir()
+    with new_agent(folder=old) as before:
+        before.memory.retain(PORT)
+    agent = new_agent(folder=shutil.copytree(old, tmp_path / "restored"))
+    with pytest.raises(UsageError, match="still exists"):
+        agent.command(f"/remember --from {old}")
+    old.rmdir()
+    for _ in range(2):
+        agent.ask(QUESTION)
+        assert PORT not in scripted.context
+    (notice,) = (event["text"] for event in events("notice") if "/memory" in event["text"])
+    assert "old sales" not in notice and notice in agent.command("/recall warehouse")
+
+    with pytest.raises(UsageError, match="Nothing is remembered"):
+        agent.command("/remember --from elsewhere")
+    assert "taken over 1 memory" in agent.command(re.search(r"/remember --from .*sales", agent.command("/memory"))[0])
+    agent.ask(QUESTION)
+    assert PORT in scripted.context and "--from" not in agent.command("/memory")
 
 
 def test_only_news_of_promoted_facts_is_sent(agent, scripted):
@@ -165,7 +188,7 @@ def test_a_project_names_a_memory_server_only_once_trusted_and_never_its_key(age
     write_settings("memory.backend: hindsight\nmemory.url: http://localhost:1\nlearning: on", workplace)
     settings = load_settings(workplace, {})
     assert (settings.memory, settings.withheld) == ({"embeddings": True}, ("memory", "learning"))
-    subprocess.run([sys.executable, "-m", "diploid_kernel", "trust"], check=True, capture_output=True)
+    project_file(workplace).trust()
     assert load_settings(workplace, {}).memory.keys() == {"backend", "url", "embeddings"}
     for text, message in (("key: abc", "HINDSIGHT_API_KEY"), ("url: 'http://a:b@host'", "no password")):
         write_settings(f"memory: {{{text}}}", workplace)
@@ -184,13 +207,23 @@ def test_the_shell_shows_what_was_used_and_can_forget(agent):
     assert "Forgot" in diploid("/forget", id).stdout and len(agent.memory) == 0
 
 
-def test_a_running_cell_shows_its_memories_in_a_widget_that_leaves_no_trace(agent, kernel, workplace):
+def test_a_cell_shows_its_memories_only_while_it_runs_and_forgetting_names_every_file(agent, kernel, workplace):
     agent.memory.promote("<b>plum</b>")
     run = kernel.start(f"%agent {do(('wait_for', str(workplace / 'go')))}")
     run.until(lambda: "&lt;b&gt;plum" in str([m["content"] for m in run.messages if m["msg_type"] == "comm_msg"]))
     assert "plum" not in str(run.outputs)
     (workplace / "go").touch()
     assert "Using 1 memory, 1 promoted" in run.wait().markdown and "widget" not in str(run.outputs)
+
+    fact = "Zoë's safe is in Mombasa"
+    kernel.run(f"%agent {do(call('memory_retain', text=fact))}")
+    kernel.run(f"%agent /subagent {fact}")
+    eventually(lambda: any(b"Mombasa" in path.read_bytes() for path in identity().glob("chats/*.work/*.jsonl")))
+    kernel.stop()
+    named = agent.memory.forget(agent.memory.recall("Mombasa")[0].id)
+    files = filter(Path.is_file, identity().parents[1].rglob("*"))
+    assert set(named) == {path for path in files if b"Mombasa" in path.read_bytes()}
+    assert {path.parent.suffix or path.parent.name for path in named} == {"chats", ".work", "recordings"}
 
 
 def test_hindsight_gets_each_replys_final_segment_and_no_file_gets_its_key(agent, server, monkeypatch):  # noqa: F811
@@ -202,18 +235,6 @@ def test_hindsight_gets_each_replys_final_segment_and_no_file_gets_its_key(agent
     (document,) = server.documents.values()
     assert document["content"].endswith("Assistant: It is empty.")
     assert not any(b"right" in path.read_bytes() for path in identity().rglob("*.json*"))
-
-
-def test_forgetting_names_every_file_that_still_holds_the_text(agent, kernel):
-    fact = "Zoë's safe is in Mombasa"
-    kernel.run(f"%agent {do(call('memory_retain', text=fact))}")
-    kernel.run(f"%agent /subagent {fact}")
-    eventually(lambda: any(b"Mombasa" in path.read_bytes() for path in identity().glob("chats/*.work/*.jsonl")))
-    kernel.stop()
-    named = agent.memory.forget(agent.memory.recall("Mombasa")[0].id)
-    files = filter(Path.is_file, identity().parents[1].rglob("*"))
-    assert set(named) == {path for path in files if b"Mombasa" in path.read_bytes()}
-    assert {path.parent.suffix or path.parent.name for path in named} == {"chats", ".work", "recordings"}
 
 
 def test_an_id_is_never_promoted_as_a_fact(agent):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..errors import DiploidError, UsageError
+from ..errors import DiploidError
 from ..identity.identity import Identity
 from ..journal.journal import Journal
 from ..journal.state import Link
@@ -34,7 +34,7 @@ class Mind:
         self._options: dict[str, Any] = {}
         self._opening = threading.Lock()
         self._found_clean: object = None
-        self._indexed = ""  # the store's stamp when it was last consulted
+        self._indexed: str | None = None  # the store's stamp when it was last consulted
 
     @property
     def journal(self) -> Journal:
@@ -63,23 +63,21 @@ class Mind:
 
     async def consult(self, search: Callable[[], T]) -> T:
         """In a thread, unless it needs no server, no model and no indexing: a thread would take longer than that."""
-        indexed, self._indexed = self._indexed, "unreadable"
+        indexed, self._indexed = self._indexed, None
         with suppress(DiploidError):  # which the search reports
             self._indexed = self._memory.stamp() if self._memory is not None else ""
         is_plain = self._options.get("backend") != "hindsight" and not self._options.get("embeddings")
-        return search() if is_plain and self._indexed == indexed else await aside(search)
+        return search() if is_plain and self._indexed == indexed is not None else await aside(search)
 
     def holds_forgotten(self, link: Link | None) -> bool:
-        """Whether an engine's session was given a memory that is now gone, from whichever kernel."""
+        """Whether an engine's session has a memory that is now gone, from whichever kernel. Within `consult`."""
         if not link or not link.memories or (memory := self._memory) is None:
             return False
-        try:
-            if (now := (link.id, memory.stamp())) != self._found_clean:
-                for id in link.memories:
-                    memory.peek(id)
+        with suppress(DiploidError):  # which the turn's recall reports
+            if (now := (link.id, self._indexed)) != self._found_clean:
+                if not memory.has_all(link.memories):
+                    return True
                 self._found_clean = now
-        except DiploidError as error:
-            return isinstance(error, UsageError)  # any other is the turn's recall to report
         return False
 
     def leave_for(self, other: "Mind") -> None:

@@ -62,6 +62,12 @@ async def note_turn(chat: "Chat", turn: Turn) -> None:
             turn.remarks.append(f"not noted in memory: {error}")
 
 
+def moved_hint(memory: "Memory") -> str:
+    """It is saved, so it names no folder."""
+    hint = "Some memories belong to a folder that is gone. If this project was moved, /memory can take them over."
+    return hint if memory.moves.left_behind() else ""
+
+
 def memories(number: int) -> str:
     return "1 memory" if number == 1 else f"{number:,} memories"
 
@@ -105,4 +111,5 @@ def _add_relevant(found: Recalled, memory: "Memory", message: str, room: int, sm
         if len(text) < room and hit.id not in found.promoted:
             found.relevant[hit.id], room = text, room - len(text) - 1
             found.used += as_used([hit])
-    found.notices += [hits.notice] * bool(hits.notice)
+    is_newcomer, memory.moves.is_newcomer = memory.moves.is_newcomer, False
+    found.notices += filter(None, (hits.notice, moved_hint(memory) if is_newcomer else ""))

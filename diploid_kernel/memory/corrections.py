@@ -1,7 +1,7 @@
 """Turns ranked entries into hits, in which a correction outranks what it corrects."""
 
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from . import dates
@@ -21,14 +21,14 @@ class _Statement(NamedTuple):
     id: str
     day: date
     revises: bool
-    gist: set[str]
+    gist: frozenset[str]
 
 
 def hits(index: Index, ranked: list[tuple[float, Entry]], query: str, limit: int) -> list[Hit]:
     """`ranked` may be in any order. Of equals, the newest comes first."""
     ranked = sorted(ranked, key=lambda pair: (pair[0], pair[1].at, pair[1].serial), reverse=True)
     del ranked[max(limit, _COMPARED) :]
-    at = index.at(entry.place for _, entry in ranked)
+    at = {place: record for place, (_, record) in index.at([entry.place for _, entry in ranked]).items()}
     records = {record.id: record for record in at.values()}
     scores = {at[entry.place].id: score for score, entry in ranked}
     _lift_restatements([(entry, at[entry.place]) for _, entry in ranked[:_COMPARED]], scores, query[:_STATEMENT])
@@ -84,8 +84,9 @@ def _share(one: _Statement, other: _Statement) -> float:
     return len(one.gist & other.gist) / (min(len(one.gist), len(other.gist)) or 1)
 
 
-def _gist(spaced: str, tags: tuple[str, ...]) -> set[str]:
-    return set(spaced.split()).difference(*map(terms, tags)) - _idle_terms()
+@lru_cache(maxsize=500)
+def _gist(spaced: str, tags: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(spaced.split()).difference(*map(terms, tags)) - _idle_terms()
 
 
 @cache

@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..journal.file import encode, parse
-from .files import check_header, header, replace_durably
+from ..journal.file import parse
+from .files import read_list, write_list
 
 _FORMAT = "diploid-forgotten"
+_END_OF_TIME = 1e11  # which a calendar can still show
+_UNSPOKEN = tuple(b'{"type":"%s",' % kind for kind in (b"sent", b"usage", b"attached", b"evidence", b"recorded"))
 
 TurnKey = tuple[str, int]  # a journal's name, and a turn's number
 
@@ -30,30 +32,38 @@ class Said:
         return "".join(self.chunks)
 
 
-def read_turns(content: bytes, cwd: str = "") -> list[Said]:
-    """The turns in part of a journal. `cwd` is the folder of the last link before that part."""
+def read_turns(lines: Iterable[bytes], cwd: str = "") -> Iterator[Said]:
+    """The turns in part of a journal, each as soon as it is whole. `cwd` is the folder of the last link before."""
     turns: dict[int, Said] = {}
     offset = 0
-    for line in content.splitlines(keepends=True):
+    for line in lines:
         offset += len(line)
-        match parse(line):
-            case {"type": "prompt", "turn": int(n), "session": int(session), "at": float(at) | int(at), "text": str(t)}:
-                turns[n] = Said(n, session, at, t, cwd=cwd)
-            case {"type": "link", "cwd": str(folder)}:
-                cwd = folder
-                for said in reversed(turns.values()):  # a link follows the prompt that needed it
-                    if said.end and said.cwd:
-                        break
+        if line.startswith(_UNSPOKEN) or not (event := parse(line)):
+            continue
+        number, text = event.get("turn"), event.get("text")
+        said = turns.get(number) if isinstance(number, int) else None
+        match event.get("type"):
+            case "text" if said and isinstance(text, str):
+                said.chunks.append(text)
+            case "thought" | "speech" if said and isinstance(text, str):
+                said.asides.append(text)
+            case "tool" | "retry" if said and said.chunks[-1:] != ["\n"]:
+                said.chunks.append("\n")
+            case "end" if said:
+                said.end = offset
+                if said.cwd:
+                    yield turns.pop(said.turn)
+            case "prompt" if isinstance(number, int) and isinstance(text, str):
+                session, at = event.get("session"), event.get("at")
+                if isinstance(session, int) and isinstance(at, int | float) and 0 <= at < _END_OF_TIME:
+                    turns[number] = Said(number, session, at, text, cwd=cwd)
+            case "link" if isinstance(event.get("cwd"), str):
+                cwd = event["cwd"]
+                for said in list(turns.values()):  # a link follows the prompt that needed it
                     said.cwd = cwd
-            case {"type": "text", "turn": int(n), "text": str(text)} if n in turns:
-                turns[n].chunks.append(text)
-            case {"type": "thought" | "speech", "turn": int(n), "text": str(text)} if n in turns:
-                turns[n].asides.append(text)
-            case {"type": "tool" | "retry", "turn": int(n)} if n in turns and turns[n].chunks[-1:] != ["\n"]:
-                turns[n].chunks.append("\n")
-            case {"type": "end", "turn": int(n)} if n in turns:
-                turns[n].end = offset
-    return list(turns.values())
+                    if said.end:
+                        yield turns.pop(said.turn)
+    yield from turns.values()
 
 
 def holds(passage: str, texts: Iterable[str]) -> bool:
@@ -68,7 +78,7 @@ def find(journals: Iterable[Path], texts: list[str]) -> tuple[list[Path], set[Tu
     # As in a tool's input or output, or a recording.
     escaped = {_unbroken(json.dumps(text, ensure_ascii=only)[1:-1]) for text in texts for only in (False, True)}
     for path in journals:
-        turns = read_turns(content := path.read_bytes())
+        turns = list(read_turns((content := path.read_bytes()).splitlines()))
         spoken = {(path.stem, said.turn) for said in turns if holds(f"{said.prompt}\n{said.reply}", texts)}
         keys |= spoken
         asides = "".join(chunk for said in turns for chunk in said.asides)
@@ -84,16 +94,14 @@ class Forgotten:
         self._path = folder / "forgotten.jsonl"
 
     def turns(self) -> set[TurnKey]:
-        content = self._path.read_bytes() if self._path.exists() else b""
-        check_header(self._path, content, _FORMAT)
-        lines = (parse(line) or {} for line in content.splitlines())
+        lines = read_list(self._path, _FORMAT)
         return {(str(line.get("chat")), line["turn"]) for line in lines if isinstance(line.get("turn"), int)}
 
     def add(self, keys: set[TurnKey]) -> None:
         """Needs the store's lock."""
         if keys:
-            lines = (encode({"chat": chat, "turn": turn}) for chat, turn in sorted(self.turns() | keys))
-            replace_durably(self._path, header(_FORMAT) + b"".join(lines))
+            lines = ({"chat": chat, "turn": turn} for chat, turn in sorted(self.turns() | keys))
+            write_list(self._path, _FORMAT, lines)
 
 
 def _as_words(text: str) -> str:

@@ -2,11 +2,13 @@
 
 import os
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import MemoryStoreError
 from ..home import open_private
 from ..journal.file import encode, parse
+from ..rpc import Json
 
 VERSION = 1
 
@@ -29,6 +31,17 @@ def check_header(path: Path, start: bytes, format: str) -> bool:
             f"{VERSION}. The file is untouched: upgrade diploid-kernel, or use another identity."
         )
     return True
+
+
+def read_list(path: Path, format: str) -> list[Json]:
+    """The lines after the header, of a small file that need not exist."""
+    content = path.read_bytes() if path.exists() else b""
+    check_header(path, content, format)
+    return [line for line in map(parse, content.splitlines()) if line and "format" not in line]
+
+
+def write_list(path: Path, format: str, lines: Iterable[Json]) -> None:
+    replace_durably(path, header(format) + b"".join(map(encode, lines)))
 
 
 def replace_durably(path: Path, content: bytes) -> None:

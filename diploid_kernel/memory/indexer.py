@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from xxhash import xxh3_64_hexdigest
 
@@ -35,6 +35,7 @@ CREATE TABLE tags (tag TEXT, place INTEGER, PRIMARY KEY (tag, place)) WITHOUT RO
 CREATE TABLE threads (name TEXT PRIMARY KEY, first INTEGER, last INTEGER) WITHOUT ROWID;
 CREATE TABLE counts (term TEXT PRIMARY KEY, records INTEGER) WITHOUT ROWID;
 CREATE VIRTUAL TABLE search USING fts5(terms, content='', tokenize="ascii tokenchars '_'");
+CREATE TABLE elsewhere (id TEXT PRIMARY KEY, project TEXT) WITHOUT ROWID;
 CREATE TABLE damaged (line INTEGER);
 CREATE TABLE state (stamp TEXT, size INTEGER, checksum INTEGER, records INTEGER, terms INTEGER, serial INTEGER)
 """
@@ -68,14 +69,18 @@ class Indexer:
         self.size = self.total_terms = self._serial = 0
         self.damaged_lines: str | None = None  # their numbers
         self.has_corrections = False
+        self._loaded: object = None  # the store's stamp and the connection, while those fields are true of them
+        self._memo: dict[object, Any] = {}  # answers that hold until the next `_load`
 
     def using(self, work: Callable[[], T]) -> T:
         """Every use goes through here, so that it sees what any kernel or editor has written."""
 
         def attempt() -> T:
             with self.database.reading():
-                self._load()
-                if self.cursor.stamp == self.store.stamp():
+                if self._loaded != (state := (self.store.stamp(), self.database.sql)):
+                    self._load()
+                if self.cursor.stamp == state[0]:
+                    self._loaded = state
                     return work()
             with self.store.lock():
                 self.database.follow()  # whoever had the lock may have forgotten something, which deletes this file
@@ -108,10 +113,10 @@ class Indexer:
     def _load(self) -> None:
         state = self.rows(_STATE) or [(0, 0, 0, None, False)]
         ((*cursor, self.size, self.total_terms, self._serial, self.damaged_lines, self.has_corrections),) = state
-        self.cursor = Cursor(*cursor)
+        self.cursor, self._loaded, self._memo = Cursor(*cursor), None, {}
 
     def _catch_up(self) -> None:
-        with self.database.writing():
+        with self.database.writing() as sql:
             self._load()
             records, end, is_whole = self.store.since(self.cursor)
             if is_whole:
@@ -125,6 +130,9 @@ class Indexer:
             changes: Counter[str] = Counter()
             slots = {id: self._remove(id, changes) for id in newest} if self.size else {}
             seen = [record for record in newest.values() if record.promoted or record.project in (self._project, "")]
+            sql.executemany("DELETE FROM elsewhere WHERE id = ?", [(record.id,) for record in seen])
+            unseen = [(id, newest[id].project) for id in newest.keys() - {record.id for record in seen}]
+            sql.executemany("INSERT OR REPLACE INTO elsewhere VALUES (?, ?)", unseen)
             self._add([(slots.get(record.id) or self._new_slot(record), record) for record in seen], changes)
             self._save(end, changes)
 
@@ -168,7 +176,7 @@ class Indexer:
         return None
 
     def _clear(self) -> None:
-        for table in ("records", "tags", "threads", "counts", "damaged", "state"):
+        for table in ("records", "tags", "threads", "counts", "elsewhere", "damaged", "state"):
             self.rows(f"DELETE FROM {table}")
         self.rows("INSERT INTO search (search) VALUES ('delete-all')")
         self._load()

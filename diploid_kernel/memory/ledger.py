@@ -36,8 +36,12 @@ class Ledger:
         with self.lock, self.failures():
             return self._index.using(lambda: work(self._index))
 
+    def read_or(self, nothing: T, work: Callable[[Index], T]) -> T:
+        """Makes no file while there is no store."""
+        return self.read(work) if self._index.size or self.stamp() else nothing
+
     def records(self, where: str, *values: object) -> list[Record]:
-        return self.read(lambda index: index.records(where, *values)) if self.stamp() else []
+        return self.read_or([], lambda index: index.records(where, *values))
 
     def find(self, id: str) -> Record | None:
         id = checks.string(id, "An id").strip().strip("`")
@@ -49,7 +53,7 @@ class Ledger:
         raise UsageError(f"There is no memory {id[:40]!r} in this project. /memory lists them, with their ids.")
 
     def saying(self, text: str) -> list[Record]:
-        return self.read(lambda index: index.saying(text)) if self.stamp() else []
+        return self.read_or([], lambda index: index.saying(text))
 
     def promoted(self) -> list[Record]:
         with self.lock:
@@ -66,13 +70,17 @@ class Ledger:
                 self.read(lambda index: None)
 
     def erase(self, id: str) -> None:
+        """Only within `exclusively`."""
+        self.drop_other_indexes()
+        if self.stamp():
+            self._index.erase(id)
+
+    def drop_other_indexes(self) -> None:
         """Only within `exclusively`. Other projects' indexes, and those of dialogue, are built again when needed."""
         ours = self._index.database.path
         for path in ours.parent.glob("*-*.sqlite"):
             if path != ours:
                 delete(path)
-        if self.stamp():
-            self._index.erase(id)
 
     def close(self) -> None:
         with self.lock:

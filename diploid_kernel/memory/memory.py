@@ -13,12 +13,13 @@ from ..masking import current_masker
 from . import checks, forgetting, relevance, search
 from .corrections import latest
 from .hindsight import Hindsight
-from .history import project_name
 from .ledger import Ledger
+from .moving import Mover
 from .options import MemoryOptions
 from .past import Past
+from .projects import project_name
 from .record import Found, Hit, Hits, PastTurn, Record, change, is_meant_as_id, new_id
-from .spool import Spool
+from .spool import Spool, spool_folder
 from .vectors import Vectors
 
 __all__ = ["Hit", "Hits", "Memory", "MemoryOptions", "PastTurn", "Record"]
@@ -36,13 +37,20 @@ class Memory:
         self.watchers: list[Callable[[str, str], object]] = []  # each gets what has changed, and the id
 
         home, name = folder / "memory", xxh3_64_hexdigest(self._project.encode())
-        self._ledger = Ledger(home, home / "index" / f"records-{name}.sqlite", self._project)
-        self._vectors = Vectors(home / "index" / "vectors.sqlite", options.embeddings, self._ledger.read)
+        ledger = self._bare = Ledger(home, home / "index" / f"records-{name}.sqlite", self._project)
+        self._vectors = Vectors(home / "index" / "vectors.sqlite", options.embeddings, ledger.read)
         self._hindsight = None
-        if options.backend == "hindsight":  # each project has its own spool, since each may have its own server
-            self._hindsight = Hindsight(options, Spool(home / "spool" / name), folder.name, self._project)
+        if options.backend == "hindsight":
+            self._hindsight = Hindsight(options, Spool(spool_folder(home, self._project)), folder.name, self._project)
         history = home / "index" / f"history-{name}.sqlite"
-        self._past = Past(folder, history, self._project, self._ledger, self._hindsight)
+        self._past = Past(folder, history, self._project, ledger, self._hindsight)
+        self.moves = Mover(self._project, ledger, self._hindsight)
+
+    @property
+    def _ledger(self) -> Ledger:
+        """With what the project kept under an earlier path."""
+        self.moves.arrive()
+        return self._bare
 
     def retain(
         self,
@@ -77,7 +85,7 @@ class Memory:
             return Hits()
         with self._ledger.failures():
             remote = self._hindsight.recall(query) if self._hindsight else Found[Record]()
-        if not (remote or self.stamp()):
+        if not (remote or self._ledger.stamp()):
             return Hits((), remote.notice)
         likeness, notice = self._vectors.likeness(query)
         hits = self._ledger.read(lambda index: search.recall(index, query, limit, wanted, likeness, remote))
@@ -88,7 +96,7 @@ class Memory:
     def relevant(self, message: str, limit: int = 8) -> Hits:
         """What to add to a turn unasked. It waits for neither a model nor the network."""
         message, limit = checks.string(message, "A message"), checks.whole_number(limit, "limit")
-        hits = self._ledger.read(lambda index: search.relevant(index, message, limit)) if self.stamp() else Hits()
+        hits = self._ledger.read_or(Hits(), lambda index: search.relevant(index, message, limit))
         return Hits(hits, self._hindsight.trouble() if self._hindsight else "", hits.notice)
 
     def promote(self, id_or_text: str, *, source: str = "python") -> str:
@@ -113,7 +121,7 @@ class Memory:
 
     def promoted_for(self, message: str) -> list[str]:
         """The ids of the promoted facts: those that match the message best, then the newest."""
-        return self._ledger.read(lambda index: relevance.promoted_for(index, message)) if self.stamp() else []
+        return self._ledger.read_or([], lambda index: relevance.promoted_for(index, message))
 
     def get(self, id: str) -> Record:
         return self._ledger.get(id)
@@ -122,16 +130,21 @@ class Memory:
         """Like `get`, but also for a hit that only Hindsight holds, which can be forgotten and not changed."""
         return self._ledger.find(id) or (self._hindsight and self._hindsight.strangers.get(id)) or self.get(id)
 
+    def has_all(self, ids: set[str]) -> bool:
+        """Whether `peek` would find each."""
+        unseen = ids.difference(self._hindsight.strangers if self._hindsight else ())
+        return len(unseen) == self._ledger.read_or(0, lambda index: len(index.places_of(unseen)))
+
     def stamp(self) -> str:
         """Changes whenever any kernel changes the store, and is empty while there is none."""
-        return self._ledger.stamp()
+        return self._bare.stamp()
 
     def recent(self, limit: int = 50) -> list[Record]:
         """The last retained first."""
         return self._ledger.records("1 ORDER BY serial DESC LIMIT ?", checks.whole_number(limit, "limit"))
 
     def __len__(self) -> int:
-        return self._ledger.read(lambda index: index.size) if self.stamp() else 0
+        return self._ledger.read_or(0, lambda index: index.size)
 
     def edit(self, id: str, text: str, revision: int) -> Record:
         """Replace the text, unless someone else has since `revision` was read."""
@@ -161,14 +174,15 @@ class Memory:
 
     def history(self, query: str, limit: int = 10) -> Found[PastTurn]:
         """Search the dialogue of this identity's chats in this project."""
+        self.moves.arrive()
         return self._past.search(self._mask(checks.query(query)), checks.whole_number(limit, "limit"))
 
     def close(self) -> None:
         """Release files and connections. Using the memory again opens them again."""
         if self._hindsight:
             self._hindsight.close()
-        with self._ledger.lock:
-            for part in (self._ledger, self._past, self._vectors.database):
+        with self._bare.lock:
+            for part in (self._bare, self._past, self._vectors.database):
                 part.close()
 
     def _new(self, text: str, tags: object, when: object, thread: object, source: str) -> Record:

@@ -8,6 +8,7 @@ from .fusion import fuse
 from .hindsight import Hindsight
 from .history import History
 from .ledger import Ledger
+from .projects import Projects
 from .record import Found, PastTurn
 
 
@@ -16,7 +17,7 @@ class Past:
         """`folder` is the identity's."""
         self.folder, self._ledger, self._hindsight = folder, ledger, hindsight
         self.forgotten = Forgotten(ledger.store.path.parent)
-        self._history = History(index, project, self.forgotten)
+        self._history = History(index, project, self.forgotten, Projects(ledger.store.path.parent))
 
     def journals(self) -> list[Path]:
         return sorted(self.folder.glob("chats/*.jsonl"))

@@ -29,12 +29,14 @@ def bearing_on(index: Index, message: str, limit: int) -> list[tuple[float, Entr
             weight = weights[word] + 0.1 / counts[word]  # rarity settles ties
             places = index.holders(word, _POSTINGS)
             both = {place: evidence[place] + weight for place in evidence.keys() & places}
-            evidence |= dict.fromkeys(places, weight) | both
+            evidence |= dict.fromkeys(places, weight)
+            evidence |= both
             room -= counts[word]
     best = sorted(evidence, key=evidence.__getitem__, reverse=True)[: limit + 2]
+    spaced = {f" {word} ": weight for word, weight in weights.items()}
     size, found = sum(map(_weight, words)), []
-    for entry in index.entries(best):
-        shared = [weight for word, weight in weights.items() if f" {word} " in entry.terms]
+    for entry, _ in index.at(best).values():
+        shared = [weight for word, weight in spaced.items() if word in entry.terms]
         # The longer both texts are, the more they share by chance. About half of a record's terms are keywords.
         needed = max(1, sqrt(min(size, entry.terms.count(" ") / 2)) / 2)
         if sum(shared) >= needed or (may_be_whole and len(shared) == len(words)):

@@ -24,7 +24,7 @@ def recall(
 
     remote = [record for record in remote if set(tags) <= set(record.tags)]
     ids = [record.id for record in remote]
-    kept = dict(index.rows("SELECT id, place FROM records WHERE id IN (SELECT value FROM json_each(?))", ids))
+    kept = index.places_of(ids)
     scores = fuse((entry.place for _, entry in ranked[: max(limit, 20)]), (kept.get(id, id) for id in ids))
     entries = index.entries(key for key in scores if isinstance(key, int))
     found = hits(index, [(scores[entry.place], entry) for entry in entries], query, limit)

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from xxhash import xxh3_64_hexdigest
+
 from ..home import private_folder, write_private
 from ..journal.file import encode, parse
 from ..rpc import Json
@@ -12,6 +14,11 @@ from .dialogue import holds
 from .files import VERSION
 
 _FORMAT = "diploid-spool"
+
+
+def spool_folder(home: Path, project: str) -> Path:
+    """Each project has its own, since each may have its own server."""
+    return home / "spool" / xxh3_64_hexdigest(project.encode())
 
 
 class Parcel(NamedTuple):
@@ -53,6 +60,12 @@ class Spool:
 
     def rejected(self) -> list[Path]:
         return list(self.folder.glob("rejected/*.json"))
+
+    def hand_over(self, folder: Path) -> None:
+        """For a project that has moved, whose spool nobody would send."""
+        for path in self.waiting():
+            with suppress(FileNotFoundError):
+                path.rename(private_folder(folder) / path.name)
 
     def erase(self, documents: set[str], texts: list[str]) -> None:
         """Drop the writes of these documents and of turns that hold the texts, and queue the deletions."""

@@ -100,6 +100,12 @@ class Store:
             first, last = self._appends
             self._appends = (first if last == before else before), _stamp(file.fileno())
 
+    def records_of(self, project: str) -> list[Record]:
+        """In the order retained. Needs the lock."""
+        lines = _records(self.path.read_bytes()) if self.path.exists() else ()
+        newest = {record.id: record for record in lines if isinstance(record, Record)}
+        return [record for record in newest.values() if record.project == project]
+
     def revisions(self, id: str) -> list[str]:
         """Each text that a record has had."""
         return list(dict.fromkeys(record.text for _, record in self._lines_of(id) if record))

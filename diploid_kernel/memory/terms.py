@@ -18,11 +18,30 @@ _ASCII_WORD = re.compile(r"\w+")
 _ENDING = re.compile(r"['’](?:s|t|d|m|re|ve|ll)\b")
 _PART = re.compile(r"_|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LONGEST_WORD = 80
+_REMEMBERED = 2**16  # words
 _stemming = threading.Lock()
 
 
 def terms(text: str) -> list[str]:
     return [term for word in _words(text) for term in _terms_of(word)]
+
+
+def spaced_terms(text: str) -> str:
+    """The same terms with spaces between, several times faster where there is much text."""
+    return " ".join(map(_spaced.__getitem__, text.split()))
+
+
+class _Spaced(dict[str, str]):
+    """The terms of each run of characters between spaces. A plain lookup takes half the time of `lru_cache`."""
+
+    def __missing__(self, run: str) -> str:
+        if len(self) > _REMEMBERED:
+            self.clear()
+        spaced = " ".join(terms(run))
+        return self.setdefault(run, spaced) if len(run) <= _LONGEST_WORD else spaced
+
+
+_spaced = _Spaced()
 
 
 def keywords(text: str) -> list[str]:
@@ -50,7 +69,7 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
     )
 
 
-@lru_cache(maxsize=2**16)
+@lru_cache(_REMEMBERED)
 def _terms_of(word: str, is_query: bool = False) -> tuple[str, ...]:
     if not word.isascii() and _patterns()[2].match(word):
         # With no dictionary to find the words, overlapping pairs stand for them. One character can be a word too.
@@ -64,7 +83,7 @@ def _terms_of(word: str, is_query: bool = False) -> tuple[str, ...]:
     return tuple(map(_stem, [word, *parts] if parts != [word] else parts))
 
 
-@lru_cache(maxsize=2**16)
+@lru_cache(_REMEMBERED)
 def _stem(word: str) -> str:
     word = word.casefold()
     word = BASE_FORMS.get(word, word)

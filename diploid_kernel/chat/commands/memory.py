@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 from ...errors import UsageError
 from ...journal.state import lineage
 from ...loop import aside
+from ...memory.projects import project_name
 from ...memory.record import ID, Record
+from ...textfiles import typed_path
 from ...wording import clip, one_line
 from ..approval import put
-from ..recall import memories
+from ..recall import memories, moved_hint
 from ..report import Action, Report, Search, Table
 from ..request import Question
 from .table import Call, command
@@ -23,7 +25,8 @@ if TYPE_CHECKING:
 _MOST_LISTED = 50
 _OPTION = re.compile(r"--(tag|corrects)[\s=]+(?:\"([^\"]+)\"|'([^']+)'|(\S+))\s*")
 _EDIT = re.compile(r"--edit\s+(\S+)@(\d{1,9})(?:\s+(.*))?", re.S)
-_USAGE = "Use /remember [--tag TAG] [--corrects ID] TEXT, or /remember --edit ID@REVISION TEXT."
+_FROM = re.compile(r"--from[\s=]+([\"']?)(.+)\1")
+_USAGE = "Use /remember [--tag TAG] [--corrects ID] TEXT, /remember --edit ID@REVISION TEXT or /remember --from FOLDER."
 
 
 def _ids(chat: "Chat") -> Iterable[str]:
@@ -37,11 +40,15 @@ async def remember(call: Call) -> Report:
     if edit := _EDIT.fullmatch(text):
         record = await aside(lambda: _edit(memory, edit[1], edit[3] or "", int(edit[2])))
         return Report(f"The memory {record.id} is at revision {record.revision}.")
+    if move := _FROM.fullmatch(text):
+        old = project_name(typed_path(call.chat.folder, move[2]))
+        came = await aside(lambda: memory.moves.take_over(old))
+        return Report(f"This project has taken over {memories(came)}, and the dialogue of that folder.")
     options: dict[str, list[str]] = {"tag": [], "corrects": []}
     while option := _OPTION.match(text):
         options[option[1]].append(option[2] or option[3] or option[4])
         text = text[option.end() :]
-    if not text or re.match(r"--(tag|correct|edit)", text) or options["corrects"][1:]:
+    if not text or re.match(r"--(tag|correct|edit|from)", text) or options["corrects"][1:]:
         raise UsageError(_USAGE)
     corrects = next(iter(options["corrects"]), None)
     id = await aside(lambda: memory.retain(text, options["tag"], source="user", corrects=corrects, once=True))
@@ -95,7 +102,8 @@ async def recall(call: Call) -> Report:
     memory = call.chat.memory
     if call.argument:
         hits = await aside(lambda: memory.recall(call.argument))
-        return Report(f"Found {memories(len(hits))}.", hits.notice, unsaved=_listed(hits))
+        hint = "" if hits else await aside(lambda: moved_hint(memory))
+        return Report(f"Found {memories(len(hits))}.", hits.notice, hint, unsaved=_listed(hits))
     turn = next((each for each in lineage(call.chat.journal.state.session.head) if each.sent), None)
     if not turn:
         return Report("There is no turn yet. To search, use /recall QUERY.")
@@ -125,7 +133,16 @@ async def memory_(call: Call) -> Report:
 
     records, total, remark = await aside(look)
     controls = [Search("Search memories", "/memory", query)]
-    return Report(total, remark, unsaved=_listed(records), controls=controls, refresh=f"/memory {query}".strip())
+    unsaved = [*_listed(records), *_left_behind(await aside(memory.moves.left_behind))]
+    return Report(total, remark, unsaved=unsaved, controls=controls, refresh=f"/memory {query}".strip())
+
+
+def _left_behind(folders: dict[str, int]) -> list[Table]:
+    """Other projects' paths are not this notebook's to publish."""
+    lines = {f"/remember --from {folder}": size for folder, size in folders.items()}
+    header = "Memories of a folder that is gone", "If it has become this one"
+    actions = [[Action("Take over", line)] for line in lines]
+    return [Table([(f"{size:,}", line) for line, size in lines.items()], header, actions)] if lines else []
 
 
 def _listed(records: Sequence[Record]) -> list[Table]:
