@@ -33,9 +33,7 @@ def imported(path):
 
 def test_the_commands(agent):
     assert set(COMMANDS.split()) <= set(re.findall(r"^/(\w+)", agent.command("/help"), re.M))
-    assert set(["lab", "ask", "run", "replay", "export", "serve", "doctor", "trust"]) <= set(
-        _parser().format_help().split()
-    )
+    assert {"lab", "ask", "run", "replay", "export", "serve", "doctor", "trust"} <= set(_parser().format_help().split())
 
 
 def test_the_python_api(agent):
