@@ -1,18 +1,22 @@
 """The one background event loop that does all I/O, apart from the kernel's own."""
 
-import _asyncio
 import asyncio
 import concurrent.futures
+import math
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process: a fork inherits the loop but not its thread
 _starting = threading.RLock()  # a finalizer can run while it is held
+_HURRIED = 1e-4  # seconds that a thread waits for the GIL before it asks for it
+_intervals: list[float] = []  # the switch interval, as each hurry under way found it
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
@@ -20,8 +24,7 @@ def background_loop() -> asyncio.AbstractEventLoop:
         if os.getpid() not in _loops:
             # Not from the event loop policy, which belongs to the kernel and its user.
             loop = asyncio.SelectorEventLoop()
-            if "ipykernel" in sys.modules:  # a tornado that is imported after nest-asyncio would refuse such tasks
-                loop.set_task_factory(_native_task)
+            loop.set_task_factory(_native_task)
             threading.Thread(target=loop.run_forever, name="diploid", daemon=True).start()
             _loops[os.getpid()] = loop
         return _loops[os.getpid()]
@@ -29,7 +32,33 @@ def background_loop() -> asyncio.AbstractEventLoop:
 
 def _native_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> "asyncio.Task[Any]":
     """nest-asyncio swaps in tasks that `current_task` does not know from Python 3.14 on, which breaks every timeout."""
-    return _asyncio.Task(work, loop=loop, **options)
+    return _task_class(asyncio.Future)(work, loop=loop, **options)
+
+
+@cache
+def _task_class(future: type) -> "type[asyncio.Task[Any]]":
+    """It swaps the class of futures too, and a tornado that is imported after that refuses any other."""
+    import _asyncio  # imported before asyncio, it would leave Python 3.11's asyncio without it
+
+    return _asyncio.Task if issubclass(_asyncio.Task, future) else type("Task", (_asyncio.Task, future), {})
+
+
+@contextmanager
+def hurried() -> Iterator[None]:
+    """On the loop: get the GIL promptly from a cell that computes, for as long as someone waits for an answer.
+
+    A thread asks for the GIL only after a whole switch interval in which nobody woke it. A cell that drops and retakes
+    it more often than that, as a loop over `os.stat` or NumPy does, wakes it each time and always gets there first.
+    """
+    _intervals.append(sys.getswitchinterval())
+    if len(_intervals) == 1 and _intervals[0] > _HURRIED:
+        sys.setswitchinterval(_HURRIED)
+    try:
+        yield
+    finally:
+        usual = _intervals.pop()
+        if not _intervals and math.isclose(sys.getswitchinterval(), _HURRIED):  # or else the user has set another
+            sys.setswitchinterval(usual + 1e-9)  # it rounds down
 
 
 def submit(work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:

@@ -4,7 +4,9 @@ import base64
 import json
 import logging
 import struct
+import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ from support.bot_api import COLLEAGUE, GROUP, STRANGER, TOKEN, BotApi, Refusal, 
 from support.scripted import call, do, events, eventually, identity, python, shell_call, write_settings
 
 from diploid_kernel.errors import BridgeError, SettingsError
-from diploid_kernel.loop import submit
+from diploid_kernel.loop import on_loop
 from diploid_kernel.notebook import questions
 
 SECRET = TOKEN.partition(":")[2]
@@ -25,13 +27,6 @@ def png(width=40, height=30):
 def picture(content):
     image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(content).decode()}
     return ("update", {"sessionUpdate": "agent_message_chunk", "content": image})
-
-
-def on_loop(function, *arguments):
-    async def run():
-        return function(*arguments)
-
-    return submit(run()).result()
 
 
 def hub_of(agent):
@@ -100,11 +95,13 @@ def test_a_reply_streams_into_one_message(start, phone):
     start(pause=600)
     phone.write(do(("say", "The loss is falling nicely. "), ("wait_for", "go"), ("say", "It is **0.3** now.")))
     first = phone.sees("falling")
+    assert sys.getswitchinterval() < 0.001
     Path("go").touch()
     last = phone.sees("now.")
 
     assert last["message_id"] == first["message_id"]
     assert styled(last) == [("bold", "0.3")]
+    eventually(lambda: sys.getswitchinterval() == 0.005)
 
 
 def test_a_pause_starts_a_new_message_but_not_within_a_sentence(start, phone):
@@ -282,33 +279,52 @@ def test_separate_chats_mirror_and_restart_notice(start, phone):
     assert heard == [("telegram", "101"), ("telegram", "102")]
 
     phone.blocked_by.add(COLLEAGUE)
-    on_loop(hub.mirror, "Sent to a peer")
+    on_loop(partial(hub.mirror, "Sent to a peer"))
     for place in "666", "101":
-        on_loop(hub.bridges["telegram"].restarted, place, "It is back")
+        on_loop(partial(hub.bridges["telegram"].restarted, place, "It is back"))
     phone.sees("Sent to a peer")
     phone.sees("It is back")
     eventually(lambda: not hub.bridges["telegram"].outbox.waiting)
     assert not phone.shown(STRANGER)
 
 
-def test_retry_after_is_honoured_across_a_restart(bot, phone, recwarn):
-    phone.faults["sendMessage"] = Refusal(429, "Too Many Requests: retry after 6", retry_after=6)
+def test_retry_after_is_honoured_across_a_restart(start, phone, recwarn, monkeypatch):
+    monkeypatch.setattr("diploid_kernel.bridges.telegram.bridge._LAST_DELIVERIES", 0)
+    bot = start()
+    phone.faults["sendMessage"] = Refusal(429, "Too Many Requests: retry after 1", retry_after=1)
     phone.write("/status")
-    eventually(lambda: "pause of 6s" in board(bot))
+    eventually(lambda: "pause of 1s" in board(bot))
     bot.command("/bridge stop telegram")
     phone.faults.clear()
     bot.command("/bridge start telegram")
     phone.sees("Chat: test")
 
-    refused, accepted = (when for when, method in phone.calls if method == "sendMessage")
-    assert accepted >= refused + 6
+    *_, refused, accepted = (when for when, method in phone.calls if method == "sendMessage")
+    assert accepted >= refused + 1
     assert not [warning for warning in recwarn if "retry_after" in str(warning.message)]
+
+
+def test_a_stop_does_not_cut_off_a_message_that_telegram_has_taken(start, phone, monkeypatch):
+    monkeypatch.setattr("diploid_kernel.bridges.telegram.bridge._LAST_DELIVERIES", 0)
+    bot = start()
+    outbox, call = hub_of(bot).bridges["telegram"].outbox, phone.call
+
+    def slow_to_say_so(name, arguments):
+        answer = call(name, arguments)
+        eventually(lambda: name != "sendMessage" or not outbox.is_open)
+        return answer
+
+    phone.call = slow_to_say_so
+    phone.write("/status")
+    phone.sees("Chat: test")
+    bot.command("/bridge stop telegram")
+    assert not list(identity().glob("bridges/telegram/*/outbox/*.json"))
 
 
 def test_a_flood_limit_in_the_middle_of_a_reply_loses_nothing(bot, phone):
     phone.write(do(("say", "Start"), ("wait_for", "go"), ("repeat", " word", 1000, 0.001), ("say", " end")))
     phone.sees("Start")
-    phone.flooded_until = time.time() + 2
+    phone.flooded_until = time.time() + 1
     Path("go").touch()
     phone.sees(" end")
     eventually(lambda: " ".join(phone.texts()) == "Start" + " word" * 1000 + " end")
@@ -336,7 +352,7 @@ def test_a_message_taken_back_in_the_notebook_is_not_sent(bot, phone, scripted):
     phone.write(do(("wait_for", "go")))
     phone.write("second")
     phone.sees("waiting for the turn before")
-    on_loop(bot._chat.journal.write, {"type": "unqueued", "id": events("queued")[-1]["id"]})
+    on_loop(partial(bot._chat.journal.write, {"type": "unqueued", "id": events("queued")[-1]["id"]}))
     Path("go").touch()
     phone.sees("This was not sent")
     assert len(scripted.prompts) == 1
@@ -369,9 +385,9 @@ def test_it_answers_while_a_cell_trains(phone, new_kernel, scripted):
     kernel.run("import logging; logging.basicConfig(level=logging.DEBUG)\nlogging.getLogger('asyncio').setLevel(30)")
     started = kernel.run("%agent /bridge start telegram")
     assert not started.error
-    # The sleep stands for native code. A loop that drops the GIL only for an instant can starve every other thread.
-    loop = "while not os.path.exists('go'):\n    losses.append(sum(range(10**4)))\n    time.sleep(0.001)"
-    training = kernel.start(f"import os, time\nlosses = []\nprint('epoch', 3 + 4)\n{loop}")
+    # It drops the GIL for an instant, too often for a thread that waits the usual switch interval ever to ask for it.
+    loop = "while not os.path.exists('go'):\n    losses.append(sum(range(10**4)))"
+    training = kernel.start(f"import os\nlosses = []\nprint('epoch', 3 + 4)\n{loop}")
     training.until(lambda: "epoch 7" in training.printed)
 
     phone.write(do(call("read_cells"), call("list_variables")))

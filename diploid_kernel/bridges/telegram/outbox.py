@@ -14,6 +14,7 @@ from telegram import Bot
 from telegram.error import BadRequest, ChatMigrated, Forbidden, TelegramError
 
 from ...home import private_folder, write_private
+from ...loop import hurried
 from .client import delay
 from .post import Post
 from .wire import Flood
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from .bridge import Telegram
 
 _SLOWER_IN_GROUPS = 3  # they take 20 messages a minute
+_LAST_ANSWER = 5  # seconds
 
 
 class Outbox:
@@ -30,6 +32,7 @@ class Outbox:
         self._due: defaultdict[int, dict[str, Post]] = defaultdict(dict)  # by place, oldest first
         self._workers: dict[int, asyncio.Task[None]] = {}
         self._not_before = 0.0
+        self._unconfirmed = 0  # calls that Telegram may have carried out, and has not answered
         self.is_open = False
 
     @property
@@ -52,6 +55,9 @@ class Outbox:
         while self.waiting and self._not_before < deadline and time.time() < deadline:
             await asyncio.sleep(0.02)
         self.is_open = False
+        deadline = time.time() + _LAST_ANSWER
+        while self._unconfirmed and time.time() < deadline:  # cut off, it would be sent a second time
+            await asyncio.sleep(0.02)
 
     def put(self, post: Post) -> None:
         """Again after each change. Changes that come faster than the pace are sent as one."""
@@ -77,7 +83,7 @@ class Outbox:
 
     async def _work(self, place: int) -> None:
         due, client, failures = self._due[place], self._bridge.client, 0
-        while due:
+        while due and self.is_open:
             if (wait := self._not_before - time.time()) > 0:
                 await asyncio.sleep(wait)
                 continue
@@ -85,7 +91,7 @@ class Outbox:
             content = post.text, post.entities, post.buttons
             try:
                 if self._bridge.reaches(place):
-                    await client.quietly(post.deliver(client.bot))
+                    await self._deliver(post)
             except Flood as error:
                 self._hold(error)
                 continue
@@ -105,6 +111,15 @@ class Outbox:
                 self.put(post)
             self._bridge.hub.main.boards.changed()  # the status counts what waits
             await asyncio.sleep(self._bridge.options["pace"] * (_SLOWER_IN_GROUPS if place < 0 else 1))
+
+    async def _deliver(self, post: Post) -> None:
+        client = self._bridge.client
+        self._unconfirmed += 1
+        try:
+            with hurried():
+                await client.quietly(post.deliver(client.bot))
+        finally:
+            self._unconfirmed -= 1
 
     def _hold(self, flood: Flood) -> None:
         self._not_before = max(self._not_before, time.time() + flood.seconds)
