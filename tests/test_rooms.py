@@ -13,6 +13,7 @@ from support.scripted import Scripted, call, do, eventually, python, replies
 from diploid_kernel import Room
 from diploid_kernel.errors import ChatBusy, SeatFailed, UsageError
 from diploid_kernel.rooms import Act, AnswerFirst, Approval, Hold, Permission, Vote
+from diploid_kernel.rooms.prompts import vote
 
 
 @pytest.fixture
@@ -131,8 +132,8 @@ def test_a_held_act_does_nothing_until_it_is_approved(new_room):
 def test_a_vote_ends_as_soon_as_it_is_decided(new_room, votes, ending):
     room = new_room(rules=[Vote(by="juror", sender="echo", quorum=2)])
     room.seat("echo", shout)
-    for number, vote in enumerate(votes):
-        room.seat(f"juror{number}", lambda act, vote=vote: vote, role="juror")
+    for number, cast in enumerate(votes):
+        room.seat(f"juror{number}", lambda act, cast=cast: cast, role="juror")
     trace = room.ask("hi")
     assert next(act.kind for act in trace if act.sender == "mediator") == ending
     assert trace.answers == ({"echo": "HI"} if ending == "release" else {})
@@ -148,6 +149,45 @@ def test_a_rule_can_be_a_function_and_one_that_fails_refuses(new_room):
     room.seat("echo", shout)
     assert room.ask("drop it").answers == {"echo": "DROP IT"} and asked == ["DROP IT"]
     assert "ZeroDivisionError" in room.say("boom")[0].reason
+
+
+def test_a_rule_names_seats_in_any_case_and_says_when_it_names_nobody(new_agent, new_room):
+    room = new_room(rules=[Approval(by="Ana", sender="Echo"), Permission("Ana", ["Echo"])])
+    room.seat("Echo", shout)
+    room.seat("Ana", person=True)
+    assert room.ask("hi", to="ECHO").held and room.say("hi", to="Ana")[0].ruling == "refused"
+    agent = new_agent()
+    agent.command("/room new desk")
+    agent.command("/room rule desk approval --by user --sender analist")
+    assert "about analist, and nobody here" in agent.command("/room say desk hello")
+
+
+def test_what_functions_return_cannot_damage_the_journal(new_room):
+    room = new_room(
+        rules=[lambda act, room: Hold("User", numpy.int64(1)) if act.sender == "odd" and act.about else None]
+    )
+    room.seat("odd", lambda act: Act("reply", "yes", about=numpy.int64(act.number) if act.text == "a" else "3"))
+    assert room.ask("a").held[0].holds == (Hold(("user",)),)
+    with pytest.raises(SeatFailed, match="odd has failed: TypeError"):
+        room.ask("b")
+    assert [act.text for act in room.trace if act.sender == "odd" and act.kind == "reply"] == ["yes"]
+
+
+def test_a_round_does_not_look_at_what_waits_for_people(new_room):
+    class Watched(dict):
+        def __getitem__(self, number):
+            seen.add(number)
+            return super().__getitem__(number)
+
+    room, seen = new_room(rules=[Approval(by="ana", sender="echo")]), set()
+    room.seat("echo", shout)
+    room.seat("mute", lambda act: Act("say", "No answer."))
+    room.seat("ana", person=True)
+    waiting = [room.ask("hi", to="echo").held[0].number for _ in range(3)]
+    room._room.state.acts = Watched(room._room.state.acts)
+    assert room.ask("hi")[-1].kind == "cancel" and min(seen) > waiting[-1]
+    assert [act.kind for act in room.reject(waiting[0], by="ana")] == ["reject", "rejection", "cancel"]
+    assert [act.kind for act in room.approve(waiting[1], by="ana")] == ["approve", "release"]
 
 
 def test_a_function_acts_only_as_itself_and_cannot_go_on_for_ever(new_room):
@@ -187,6 +227,7 @@ def test_only_a_clear_yes_of_a_model_approves(new_room, engine):
     room.seat("echo", shout)
     room.seat("reviewer", engine=engine("reviewer", Judge=[("say", "I would not APPROVE this.")]).line)
     assert room.ask("hi").answers == {}
+    assert {vote(text) for text in ("APPROVE/REJECT: REJECT", "**Approve**? No.", "**APPROVE** or not")} == {"reject"}
 
 
 def test_three_models_answer_at_once(new_room, engine, tmp_path):
@@ -346,9 +387,8 @@ def test_numpys_true_is_true_and_a_view_that_fails_is_named(new_room):
 def test_a_reply_that_is_cut_short_says_so(new_agent):
     agent = new_agent()
     agent.command("/room new desk helper")
-    agent.command("/room ask desk " + do(("say", "Half"), ("respond", {"stopReason": "max_tokens"})))
-    (turn,) = agent._chat.rooms["desk"].journal.state.turns.values()
-    assert "helper ended early (max_tokens)" in str(turn.parts)
+    shown = agent.command("/room ask desk " + do(("say", "Half"), ("respond", {"stopReason": "max_tokens"})))
+    assert "helper ended early (max_tokens)" in shown
 
 
 def test_what_a_seat_says_is_not_sent_to_a_memory_server(new_room, monkeypatch):

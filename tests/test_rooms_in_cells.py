@@ -63,10 +63,10 @@ def test_a_room_cell_shows_its_speakers_and_replays(new_book, scripted, engines,
 def test_python_and_the_magic_share_a_room_and_the_user_approves_by_a_click(new_book):
     code = """from diploid_kernel import Room
 from diploid_kernel.rooms import Approval
-calls = []
+calls, end = [], ""
 def shout(act):
     calls.append(act.text)
-    return act.text.upper()
+    return act.text.upper() + end
 room = Room("desk", [Approval(by="user")])
 room.seat("echo", shout)"""
     book = new_book(room=code, ask="room.ask('hello')").restart()
@@ -79,6 +79,8 @@ room.seat("echo", shout)"""
     assert "held for user" in held.markdown
     number = book.kernel.value("trace.held[0].number")
     assert "turns down" in book.kernel.run(f"%%agent --room desk\n/reject {number} too loud").markdown
+    book.kernel.run("end = '!'")
+    assert "end has changed" in book.run("ask", stdin=False).markdown
 
 
 def test_an_interrupt_stops_every_seat_and_the_room_goes_on(kernel, scripted):
@@ -125,24 +127,6 @@ def test_seats_follow_the_chats_later_settings_and_keep_their_own_engines_model(
     assert "large" not in agent.command("/room ask desk --to other " + do(("selection",)))
 
 
-def test_a_round_goes_stale_with_what_its_functions_read(new_book):
-    room = """from functools import partial
-from diploid_kernel import Room
-calls = []
-def total(factor, act):
-    calls.append(act.text)
-    return factor * sum(sales)
-room = Room("desk")
-room.seat("adder", partial(total, 1))"""
-    asks = {name: f"{name} = room.ask('{name}').answers['adder']" for name in ("first", "second")}
-    book = new_book(data="sales = [1, 2]", room=room, **asks).run_all().run_all()
-    assert book.kernel.value("first, second, calls") == "3 3 []"
-    book.cells["data"] = "sales = [1, 5]"
-    assert "sales has changed" in book.run_all().shown("first") and book.kernel.value("first, second") == "6 6"
-    book.cells["room"] = room.replace("total, 1", "total, 10")
-    assert book.run_all().kernel.value("first, second") == "60 60"
-
-
 def test_run_all_gives_a_trace_and_a_fork_what_they_first_had(new_book):
     book = new_book(
         room="from diploid_kernel import Room\nroom = Room('desk')\nroom.seat('echo', lambda act: act.text.upper())",
@@ -181,11 +165,3 @@ def test_a_seat_whose_code_asks_its_own_room_is_refused_and_does_not_wait_for_ev
     kernel.run("from diploid_kernel import Room")
     for start, code in (("%agent /room ask desk ", by_python), ("%%agent --room desk\n", by_command)):
         assert "cannot be asked" in kernel.run(start + do(python(code))).markdown
-
-
-def test_what_starter_said_in_a_room_is_asked_again_of_a_real_engine(new_book, scripted, monkeypatch):
-    write_settings(f"engines: {{starter: {{command: {scripted.command()}}}}}")
-    monkeypatch.setenv("DIPLOID_ENGINE", "starter")
-    book = new_book(room="%agent /room new desk helper", ask="%%agent --room desk\nhello").run_all()
-    monkeypatch.setenv("DIPLOID_ENGINE", scripted.command())
-    assert "made by starter" in book.run_all().shown("ask")

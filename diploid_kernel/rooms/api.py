@@ -19,17 +19,16 @@ from ..replay.place import ScriptPlaces
 from ..surroundings import side_view
 from .chat import RoomChat, room_of
 from .forks import fork
+from .names import USER, Names, checked_name, names
 from .replaying import RoomReplayer
 from .requests import request_for
 from .rules import Rule
-from .setup import USER, Seat, Setup, checked_name
+from .setup import Seat, Setup
 from .trace import Trace
 from .views import VIEWS, View, newest_first
 
 if TYPE_CHECKING:
     from ..notebook.magic import AgentMagic
-
-Names = str | Iterable[str]
 
 
 class Room:
@@ -85,7 +84,7 @@ class Room:
         follows: Names = (),
     ) -> None:
         """Seat a function, a person, or else an agent. It joins with the next act."""
-        seat = Seat(name, role, function, person, engine, model, identity, brief, view, _names(follows))
+        seat = Seat(name, role, function, person, engine, model, identity, brief, view, names(follows))
         self._change(lambda room: room.seat(seat))
 
     def unseat(self, name: str) -> None:
@@ -93,10 +92,10 @@ class Room:
 
     def ask(self, text: str, to: Names = (), *, by: str = USER) -> Trace:
         """Request an answer of these seats or roles, and wait until the room is quiet."""
-        return self.submit(Act("request", text, _names(to), sender=by))
+        return self.submit(Act("request", text, names(to), sender=by))
 
     def say(self, text: str, to: Names = (), *, by: str = USER) -> Trace:
-        return self.submit(Act("say", text, _names(to), sender=by))
+        return self.submit(Act("say", text, names(to), sender=by))
 
     def reply(self, request: int, text: str, *, by: str = USER) -> Trace:
         return self.submit(Act("reply", text, about=request, sender=by))
@@ -118,7 +117,7 @@ class Room:
 
     def submit(self, act: Act) -> Trace:
         """Any act of a person. Returns it, and all that followed from it."""
-        request = request_for(replace(act, to=_names(act.to)))
+        request = request_for(replace(act, to=names(act.to)))
         if self._magic:
             return self._magic.in_room(self.name, request)
         turn = Exchange(self._room, request, side_view(), self._approve, self._replayer).wait()
@@ -170,10 +169,6 @@ class Room:
                 change(self._room)
 
         on_loop(declare)
-
-
-def _names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _magic() -> "AgentMagic | None":

@@ -18,8 +18,9 @@ from ..serving import refuse_from_within
 from ..views.speech import deed
 from ..work.guards import ParentsGuards
 from .mediator import KINDS
+from .names import USER, checked_name, names
 from .round import Round
-from .setup import USER, Seat, Setup, checked_name
+from .setup import Seat, Setup
 from .state import RoomState
 from .voice import Voice
 
@@ -133,14 +134,10 @@ class RoomChat(Chat):
         self.parent.plugins.refresh()
         self.parent.journal.write()  # it has the set-up
         await self._close_voices(but=self.setup)
-        self.running = round = Round(self, request, act, audience)
+        round = Round(self, request, act, audience)
         self.replayed_upto = None
         self._folded = round.turn  # it keeps the state up to date
-        try:
-            return await round.run()
-        finally:
-            self.running = None
-            self.journal.sync_soon()
+        return await self.run(round)
 
     async def close(self) -> None:
         await super().close()
@@ -154,7 +151,7 @@ class RoomChat(Chat):
             raise UsageError(f"There is no act {act.kind}. {suggest(act.kind, KINDS)}")
         if sender in setup.seats and not setup.seats[sender].person:
             raise UsageError(f"{sender} is no person, and speaks only for itself.")
-        to = tuple(dict.fromkeys(name for each in act.to for name in self._named(each.lower())))
+        to = tuple(dict.fromkeys(name for each in names(act.to) for name in self._named(each)))
         if act.kind == "request" and not (to := to or tuple(filter(self.is_expected, setup.askable))):
             raise UsageError(f"Nobody in {self.room_name} can answer. Seat someone: /room seat {self.room_name} NAME")
         if act.kind == "join":
@@ -164,8 +161,8 @@ class RoomChat(Chat):
     def _named(self, whom: str) -> list[str]:
         roles = {name: join.role for name, join in self.state.present.items()}
         roles |= {name: seat.role for name, seat in self.setup.seats.items()}
-        if names := [whom] if whom in roles else [name for name, role in roles.items() if role == whom]:
-            return names
+        if found := [whom] if whom in roles else [name for name, role in roles.items() if role == whom]:
+            return found
         raise UsageError(f"{self.room_name} has no seat or role {whom}. {suggest(whom, roles)}")
 
     def _open(self, identity: str) -> Journal:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import operator
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,6 +17,7 @@ from ..wording import count, one_line
 from ..workspace.awaiting import wait_for
 from .cues import Cue
 from .functions import is_yes
+from .names import names
 from .setup import Seat
 
 if TYPE_CHECKING:
@@ -71,16 +73,12 @@ class Floor:
     def close_out(self, reason: str) -> None:
         """Agents and functions act only within a round, so nothing may go on waiting for them."""
         state, decree = self._state, self._round.decree
-        people = {name for name, join in state.present.items() if join.text == "person"}
-        for number in list(state.votes):
-            held, voted = state.acts[number], state.votes.get(number, people)
-            if number in state.votes and not any(people - {*voted} & {*hold.judges} for hold in held.holds):
-                decree(Act("rejection", to=(held.sender,), about=number, reason=reason))
-        answered = {(act.sender, act.about) for act in map(state.acts.__getitem__, state.votes) if act.kind == "reply"}
-        for name in [name for name in state.present if name not in people]:
-            for request in sorted(state.debts[name]):
-                if (name, request) not in answered:
-                    decree(Act("cancel", to=(name,), about=request, reason=reason))
+        for number in sorted(state.stranded):
+            if number in state.votes:
+                decree(Act("rejection", to=(state.acts[number].sender,), about=number, reason=reason))
+        for name in [name for name in state.present if not state.is_person(name)]:
+            for request in sorted(state.unanswered[name]):
+                decree(Act("cancel", to=(name,), about=request, reason=reason))
         self._waiting.clear()
 
     def _withdraw(self, task: asyncio.Task[None]) -> None:
@@ -139,14 +137,10 @@ def _acts(result: Any, cue: Cue) -> list[Act]:
     """What a function has returned. It can act only under its own name, and only True approves."""
     given = result if isinstance(result, list) and result else [result]
     if all(isinstance(each, Act) for each in given):
-        return [Act(each.kind, str(each.text), _names(each.to), each.about, cue.seat) for each in given]
+        return [Act(each.kind, str(each.text), names(each.to), operator.index(each.about), cue.seat) for each in given]
     if cue.task == "judge":
         kind = "approve" if is_yes(result) else "reject"
         return [replace(cue.draft, kind=kind, text=result if type(result) is str else "")]
     if result is None and cue.task == "respond":
         return []
     return [replace(cue.draft, text="" if result is None else str(result))]
-
-
-def _names(to: str | Iterable[str]) -> tuple[str, ...]:
-    return (to.lower(),) if isinstance(to, str) else tuple(name.lower() for name in to)

@@ -1,14 +1,17 @@
-"""The user's functions in a room. A replay does not call them, so its recording must know what they depend on."""
+"""The user's functions in a room. A replay does not call them, so its recording must know what they were."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from types import CodeType
 from typing import Any
 
+from ..masking import current_masker
 from ..replay.store import short_digest
-from ..workspace.digests import global_names
-from ..workspace.evidence import Evidence
+from ..workspace.digests import digest
+
+_SIMPLE = str | int | float
 
 
 def is_yes(result: Any) -> bool:
@@ -22,45 +25,48 @@ def name_of(function: Any) -> str:
 
 def fingerprint(function: Any) -> str:
     """Its source, and the numbers and texts that are bound to it."""
-    inner = _unwrapped(function)
-    source = name_of(function)
-    with suppress(OSError, TypeError):
+    inner = unwrapped(function)
+    try:
         source = inspect.getsource(inner).strip()
-    bound = [*function.args, *function.keywords.values()] if isinstance(function, partial) else []
-    if inspect.isfunction(inner):
-        with suppress(ValueError):  # a cell is still empty
-            bound += [*(inner.__defaults__ or ()), *(cell.cell_contents for cell in inner.__closure__ or ())]
-    return short_digest(source, *(each for each in bound if isinstance(each, str | int | float)))
+    except (OSError, TypeError):
+        source = _compiled(inner.__code__) if inspect.isfunction(inner) else name_of(function)
+    simple = [each for each in bound_to(function) if isinstance(each, _SIMPLE)]
+    return short_digest(source, *current_masker().value(simple))
 
 
-class Reads:
-    """The variables that functions read, as inputs of a round. Call it on the caller's thread."""
-
-    def __init__(self, functions: Iterable[Callable[..., Any]], evidence: Evidence) -> None:
-        self._functions, self._evidence = list(functions), evidence
-        self._labels: list[str] = []
-
-    def note(self) -> None:
-        namespace, names = self._evidence.namespace, set[str]()
-        for function in self._functions:
-            if inspect.isfunction(inner := _unwrapped(function)) and inner.__globals__ is namespace:
-                names |= global_names(inner.__code__) & namespace.keys()
-            if inner is not function:  # an object, whose attributes it reads
-                owner = getattr(function, "__self__", function)
-                names |= {name for name, value in namespace.copy().items() if value is owner and name[0] != "_"}
-        self._labels = [f"variable {name}" for name in sorted(names)]
-        self._evidence.note(self._labels)
-
-    def forget_their_own(self) -> None:
-        """What they have changed themselves, such as a log of their calls, is not as it was in any replay."""
-        evidence = self._evidence
-        for label in self._labels:
-            is_agents_too = any(label.removeprefix("variable ") in code for code, _ in evidence.steps)
-            if label in evidence.inputs and not is_agents_too and evidence.now(label) != evidence.inputs[label]:
-                del evidence.inputs[label]
+def bindings(function: Any) -> str:
+    """All else that is bound to it. Taken once, when the room gets it, since it may keep a log or a count there."""
+    others = [each for each in bound_to(function) if each is not None and not isinstance(each, _SIMPLE)]
+    return short_digest(*map(digest, others)) if others else ""
 
 
-def _unwrapped(function: Any) -> Any:
+def unwrapped(function: Any) -> Any:
+    """The plain function at the heart of a partial, a method, an object or a decorated one."""
+    function = inspect.unwrap(function)
     if isinstance(function, partial):
-        return _unwrapped(function.func)
-    return function if inspect.isfunction(function) else getattr(function, "__func__", type(function).__call__)
+        return unwrapped(function.func)
+    if inspect.ismethod(function):
+        return unwrapped(function.__func__)
+    return function if inspect.isroutine(function) else type(function).__call__
+
+
+def bound_to(function: Any) -> Iterator[Any]:
+    """Its arguments, defaults and closure, and the object that it belongs to."""
+    function = inspect.unwrap(function)
+    if isinstance(function, partial):
+        yield from (*function.args, *function.keywords.values(), *bound_to(function.func))
+    elif inspect.ismethod(function):
+        yield from (function.__self__, *bound_to(function.__func__))
+    elif inspect.isfunction(function):
+        yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # it is still empty
+                yield cell.cell_contents
+    elif not inspect.ismodule(owner := getattr(function, "__self__", function)):
+        yield owner
+
+
+def _compiled(code: CodeType) -> str:
+    """For one that has no source, as at Python's own prompt."""
+    constants = [_compiled(each) if isinstance(each, CodeType) else digest(each) for each in code.co_consts]
+    return short_digest(code.co_code.hex(), code.co_names, constants)

@@ -1,11 +1,13 @@
 """Rules on each act. What it decides depends on the room's state, the act and the rules, and on nothing else."""
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..errors import UsageError, suggest
 from ..journal.act import MEDIATOR, Act, Hold
 from .functions import is_yes, name_of
+from .names import names
 from .rules import MESSAGES, Rule
 from .state import RoomState
 
@@ -31,7 +33,8 @@ def mediate(state: RoomState, act: Act, rules: Sequence[Rule]) -> list[Act]:
 def decree(state: RoomState, act: Act) -> list[Act]:
     """An act that no rule sees: the mediator's own, or the leave of a seat that has been removed."""
     act = _enter(state, replace(act, sender=act.sender or MEDIATOR, ruling="admitted"))
-    return [act, *_decide(state, list(state.votes) if act.kind in ("leave", "cancel") else [])]
+    replies = state.held(act.to[0], "reply", act.about) if act.kind == "cancel" else []
+    return [act, *_decide(state, list(state.votes) if act.kind == "leave" else replies)]
 
 
 def _enter(state: RoomState, act: Act) -> Act:
@@ -62,7 +65,8 @@ def _fault(state: RoomState, act: Act) -> str:
 def _verdict(rule: Rule, act: Act, state: RoomState) -> Hold | str | None:
     name = name_of(rule)
     try:
-        verdict = rule(act, state)
+        if isinstance(verdict := rule(act, state), Hold):
+            verdict = Hold(names(verdict.judges), operator.index(verdict.quorum), bool(verdict.veto))
     except Exception as error:
         return f"the rule {name} has failed: {error!r}"
     if isinstance(verdict, Hold):

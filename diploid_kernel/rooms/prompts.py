@@ -25,7 +25,7 @@ _TASKS = {
     "respond": "Respond to this message. All in the room may read what you write.",
     "revise": "Your message was turned down, for the reasons above. Write it again, whole.",
 }
-_YES = re.compile(r"\W*approved?\b(?!\?| or )", re.I)
+_YES = re.compile(r"\W*approved?\b(?!\W*(?:\?|[/|]\W*reject| or ))", re.I)
 
 
 def introduction(seat: Seat, room: str, state: RoomState) -> str:
@@ -51,7 +51,7 @@ def history(newest_first: Iterable[Act], limit: int = _HISTORY) -> str:
 def task(cue: Cue, state: RoomState, view: View) -> tuple[str, str]:
     """The prompt, and a note to go before it. A person's request arrives as it was typed."""
     act = cue.act
-    if cue.task == "answer" and state.present[act.sender].text == "person":
+    if cue.task == "answer" and state.is_person(act.sender):
         return act.text, f"The message is request #{act.number}, from {act.sender}."
     question = state.acts.get(act.about) if act.kind == "reply" else None
     # Whoever must judge an answer sees its question, whatever their view.

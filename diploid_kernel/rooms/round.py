@@ -14,8 +14,8 @@ from ..journal.act import Act
 from ..journal.turn import Usage
 from .cues import cues
 from .floor import Floor
-from .functions import Reads
 from .mediator import decree, mediate
+from .reads import Reads
 from .setup import Seat
 from .views import VIEWS, may_read, newest_first
 
@@ -125,10 +125,11 @@ class Round(RunningTurn):
                 self.decree(Act("leave", sender=name, reason="its seat has changed"))
             elif not seat and (name in room.unseated or join.text != "person"):
                 self.decree(Act("leave", sender=name, reason="it has no seat"))
-        waiting = {state.acts[held].sender for held in state.votes}
         for name, seat in seats.items():
-            if name not in state.present and name not in waiting and room.is_expected(name):
+            if name not in state.present and not state.held(name, "join") and room.is_expected(name):
                 self.submit(Act("join", seat.nature, sender=name, role=seat.role))
+        for name in sorted(name for name in self.setup.guarded if not state.holders(name)):
+            self.notice(f"A rule is about {name}, and nobody here has that name or role.")
         self.room.reseated.clear()
         self.room.unseated.clear()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..errors import UsageError
 from ..journal.act import Act, Hold
+from .names import checked_name, names
 from .state import RoomState
 
 Rule = Callable[[Act, RoomState], Hold | str | bool | None]
@@ -17,6 +18,13 @@ def _reaches(act: Act, state: RoomState, whom: str) -> bool:
     return any(name in act.to if act.to else name != act.sender for name in state.holders(whom))
 
 
+def _name_one(rule: object, *fields: str) -> None:
+    """As seats are named, or else the rule would apply to nobody."""
+    for each in fields:
+        if name := getattr(rule, each):
+            object.__setattr__(rule, each, checked_name(name))
+
+
 @dataclass(frozen=True)
 class Permission:
     """Only those with one of the `roles` may ask, or say something to, `to`."""
@@ -25,7 +33,8 @@ class Permission:
     roles: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "roles", (self.roles,) if isinstance(self.roles, str) else tuple(self.roles))
+        object.__setattr__(self, "roles", names(self.roles))
+        _name_one(self, "to")
 
     def __call__(self, act: Act, state: RoomState) -> str | None:
         is_addressed = act.kind in ("say", "request") and act.to and _reaches(act, state, self.to)
@@ -53,6 +62,9 @@ class Approval:
     sender: str = ""
     to: str = ""
 
+    def __post_init__(self) -> None:
+        _name_one(self, "by", "sender", "to")
+
     def __call__(self, act: Act, state: RoomState) -> Hold | str | None:
         holders = state.holders(self.by)
         if act.kind not in MESSAGES or (self.to and not _reaches(act, state, self.to)):
@@ -72,6 +84,7 @@ class Vote(Approval):
     quorum: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if type(self.quorum) is not int or self.quorum < 0:
             raise UsageError(f"A quorum is a whole number of votes, not {self.quorum!r}.")
 

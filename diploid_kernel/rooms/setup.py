@@ -1,25 +1,18 @@
 """Who sits in a room, and under which rules and limits."""
 
-import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NoReturn
 
 from ..errors import UsageError, suggest
-from ..journal.act import MEDIATOR, Act
+from ..journal.act import Act
 from ..rpc import Json
-from .functions import fingerprint, name_of
+from .functions import bindings, fingerprint, name_of
+from .names import USER, checked_name
 from .rules import RULES, Approval, Rule
 from .views import VIEWS, View
 
-USER = "user"
 MOST_SEATS = 32
-
-
-def checked_name(name: str) -> str:
-    if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]{0,39}", name) or name.lower() == MEDIATOR:
-        raise UsageError(f"{name!r} cannot be a name here. Use up to 40 letters, digits, - and _, other than mediator.")
-    return name.lower()
 
 
 @dataclass(frozen=True)
@@ -74,6 +67,7 @@ class Setup:
     max_cost: float = 5  # likewise; 0 for no limit
     stepped: bool = False
     origin: str = ""  # of a fork: a digest of the acts that it starts with
+    bound: dict[int, str] = field(default_factory=dict)  # by a function's id: its `bindings` when it was given
 
     def __post_init__(self) -> None:
         if len(self.seats) > MOST_SEATS:
@@ -82,8 +76,12 @@ class Setup:
             raise UsageError("A rule is a Permission, Approval, Vote or AnswerFirst, or a function of (act, room).")
         if type(self.max_turns) is not int or self.max_turns < 1:
             raise UsageError(f"max_turns must be a whole number above 0, not {self.max_turns!r}.")
-        if not isinstance(self.max_cost, int | float) or self.max_cost < 0:
+        if not isinstance(self.max_cost, int | float) or not self.max_cost >= 0:
             raise UsageError(f"max_cost must be an amount, or 0 for no limit, not {self.max_cost!r}.")
+        bound = {
+            id(each): self.bound[id(each)] if id(each) in self.bound else bindings(each) for each in self.functions
+        }
+        object.__setattr__(self, "bound", bound)
 
     @property
     def askable(self) -> tuple[str, ...]:
@@ -92,6 +90,12 @@ class Setup:
         answering = [seat for seat in self.seats.values() if not seat.person]
         first = [seat for seat in answering if not seat.follows and not {seat.name, seat.role} & judging]
         return tuple(seat.name for seat in first or answering)
+
+    @property
+    def guarded(self) -> set[str]:
+        """The seats and roles whose messages the rules are to hold or refuse."""
+        rules = (vars(rule) for rule in self.rules if type(rule) in RULES.values())
+        return {name for rule in rules for key in ("sender", "to") if (name := rule.get(key))}
 
     def seating(self, seat: Seat) -> "Setup":
         return replace(self, seats={**self.seats, seat.name: seat})
@@ -111,7 +115,8 @@ class Setup:
         seats = [{name: _saved(value) for name, value in vars(seat).items() if value} for seat in self.seats.values()]
         limits = {"max_turns": self.max_turns, "max_cost": float(self.max_cost), "stepped": self.stepped}
         origin = {"origin": self.origin} if self.origin else {}
-        return {"seats": seats, "rules": [*map(_saved, self.rules)], **limits, **origin}
+        bound = {"bound": list(self.bound.values())} if any(self.bound.values()) else {}
+        return {"seats": seats, "rules": [*map(_saved, self.rules)], **limits, **origin, **bound}
 
     @classmethod
     def read(cls, saved: Json) -> "Setup":

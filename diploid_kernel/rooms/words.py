@@ -7,6 +7,7 @@ from ..chat.commands.options import leading_options
 from ..chat.commands.table import Call
 from ..chat.report import Action, Block, Report, Table
 from ..errors import UsageError, suggest
+from ..journal.turn import Passage
 from ..settings import values
 from ..views.speech import trace_report
 from ..wording import count, one_line
@@ -38,7 +39,9 @@ async def run(call: Call) -> Report:
         return trace_report([cut])
     options, rest = leading_options(rest, ("to",)) if verb in ("ask", "say") else ({}, rest)
     act = typed_act(verb, rest, values.texts(options.get("to", "")))
-    return trace_report((await room.ask(request_for(act), call.audience)).acts)
+    turn = await room.ask(request_for(act), call.audience)
+    notices = (part.text for part in turn.parts if isinstance(part, Passage) and part.kind in ("notice", "attached"))
+    return Report(*trace_report(turn.acts).blocks, *notices)
 
 
 def _set_up(call: Call, room: RoomChat, verb: str, words: str) -> Report:

@@ -1,5 +1,6 @@
 """What a turn saw of the user's world, as digests. Its recording holds only while they stay the same."""
 
+import ast
 import re
 import types
 from collections.abc import Callable, Iterable
@@ -78,6 +79,10 @@ class Evidence:
         except Exception:
             return MISSING
         return self._of_variable(name, value)
+
+    def files_named_by(self, values: Iterable[Any]) -> dict[str, tuple[int, int]]:
+        """Their labels, each with a stamp that changes when it is written."""
+        return self._files(named_files.in_code(ast.Module([], []), values), Path.cwd())
 
     def run_step(self, code: str, run: Callable[[], Result]) -> Result:
         """Run the agent's code, noting first what it reads."""
