@@ -8,10 +8,22 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import scripted as journal
 from support.bot_api import TOKEN, BotApi, settings
-from support.peers import asking, mesh_post, message, ours, public, webhook, write
-from support.scripted import call, do, eventually, is_alive, write_settings
+from support.peers import asking, mesh_post, message, ours, public, request, webhook, write
+from support.scripted import call, do, eventually, is_alive, write_file, write_settings
 from support.service import Service
 from support.world import PASSWORD, World, answer, moo_options
+
+PLUGIN = """
+from diploid_kernel.plugins import Plugin, tool
+
+class Counter(Plugin):
+    state = {"calls": 0}
+
+    @tool
+    def count(self):
+        self.state["calls"] += 1
+        return f"call {self.state['calls']}"
+"""
 
 
 @pytest.fixture
@@ -66,15 +78,15 @@ def test_an_agent_can_ask_for_a_restart_and_only_the_operator_grants_it(serve, s
     def say(text):
         return service.client.post("/chat", json={"chat_id": "a", "message": text}).json()
 
-    service, request = serve(), do(call("request_restart", reason="new persona"))
-    assert "nobody to ask" in say(request)["reply"]
+    service, wish = serve(), do(call("request_restart", reason="new persona"))
+    assert "nobody to ask" in say(wish)["reply"]
     assert service.client.post("/graceful-restart", json={"chat_id": "a", "reason": "an upgrade"}).status_code == 200
     service.ready(2)
     assert "an upgrade" in say("hi")["notice"]
     service.stop()
 
     service = serve("--approve", "all", "--drain", "600")
-    assert "has restarted" in say("hi")["notice"] and "It restarts" in say(request)["reply"]
+    assert "has restarted" in say("hi")["notice"] and "It restarts" in say(wish)["reply"]
     service.ready(2)
     assert "new persona" in say("hi")["notice"]
 
@@ -89,14 +101,15 @@ def test_an_agent_can_ask_for_a_restart_and_only_the_operator_grants_it(serve, s
 
 
 @pytest.fixture
-def outside(monkeypatch):
+def outside(monkeypatch, tmp_path):
     """The other end of each bridge."""
     monkeypatch.setenv("MOO_PASSWORD", PASSWORD)
     monkeypatch.setenv("TELEGRAM_BOT_TOKEN", TOKEN)
     with BotApi() as phone, webhook() as dip, World() as world:
-        bridges = {"mesh": {"port": 0}, "twins": {"peers": {"ada": public()}}, "moo": moo_options(world)}
+        twins = {"peers": {"ada": public()}, "tools": "count", "allow": [{"tool": "count"}]}
+        bridges = {"mesh": {"port": 0}, "twins": twins, "moo": moo_options(world)}
         bridges |= {"http": {"allow": [{"tool": "/bridge"}]}, **json.loads(settings(phone))["bridges"]}
-        write_settings(json.dumps({"bridges": bridges}))
+        write_settings(json.dumps({"bridges": bridges, "plugins": str(write_file(tmp_path / "c.py", PLUGIN))}))
         yield phone, dip, world
 
 
@@ -111,10 +124,10 @@ def test_each_bridge_answers_refuses_tools_drains_and_goes_on(serve, scripted, o
     mesh = re.search(r"notebook is at (\S+)", service.log.read_text())[1]
     service.client.post("/command", json={"command": f"/bridge mesh add dip {dip.url} {public()}"})
     assert [mesh_post(mesh, text).status_code for text in (asking(*steps), "queued")] == [202, 202]
-    write(message(asking(*steps)))
+    write(message(asking(*steps)), request("count", "r1"))
     world.tell("Bob arrives.")
     phone.write(do(steps[1], ("say", "Dra", "ined.")))
-    eventually(lambda: len(scripted.prompts) == 4)
+    eventually(lambda: len(scripted.prompts) == 4 and ours("tool_result"))
 
     service.process.terminate()
     eventually(lambda: service.client.get("/health").status_code == 503)
@@ -134,7 +147,9 @@ def test_each_bridge_answers_refuses_tools_drains_and_goes_on(serve, scripted, o
     world.open()
     for words in ("You said: meanwhile", "Mesh: → dip: You said: [dip] queued", "→ ada: You said: [ada] later"):
         phone.sees(words)
-    eventually(lambda: world.players)
+    write(request("count", "r2"))
+    eventually(lambda: world.players and len(ours("tool_result")) == 2)
+    assert [line["result"]["text"] for line in ours("tool_result")] == ["call 1", "call 2"]
     phone.write("/graceful_restart an upgrade")
     phone.sees("has restarted (an upgrade)")
     service.ready(2).process.terminate()

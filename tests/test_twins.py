@@ -20,6 +20,7 @@ from support.peers import (
     ours,
     post,
     public,
+    request,
     set_aside,
     start,
     webhook,
@@ -34,10 +35,6 @@ from diploid_kernel.bridges.twins.board import Board
 
 BOARD = Path("shared_cognition.json")
 PEERS = {"ada": public()}
-
-
-def request(tool, id="r1", **params):
-    return line("tool_request", request_id=id, tool=tool, params=params)
 
 
 def test_a_line_is_signed_as_twin_protocol_signs_it():

@@ -66,6 +66,7 @@ class Service:
         self._file = main.journal.file.path.with_suffix(".recent")  # its lock also keeps out a second server
         before = self._read()
         hub.offer(self._tools)
+        main.plugins.refresh()  # their tools are the only functions that twins can be offered here
         wanted = {*main.settings.bridges, *["http"] * bool(http or not main.settings.bridges)}
         for name in sorted(wanted, key=BRIDGES.index):  # Telegram before those whose messages it mirrors
             await hub.start(name, **(http if name == "http" else {}), **({"approve": approve} if approve else {}))

@@ -35,7 +35,8 @@ class Loaded:
         self.has_view = bool(self.initial) or hasattr(plugin, "view")
         self.is_guard = any(hasattr(plugin, hook) for hook in GUARDS)
         self.about = (plugin.__doc__ or "").strip().partition("\n")[0]
-        self.tools = [_tool(method, **marks) for method, marks in self._marked(TOOL)]
+        no_kernel = {} if chat.workspace else {"anywhere": True}  # as under `diploid serve`
+        self.tools = [_tool(method, **marks | no_kernel) for method, marks in self._marked(TOOL)]
         self.commands = {method.__name__: method for method, _ in self._marked(COMMAND)}
         self.problem = ""
         self._saved: Json | None = None  # the journal's, from which the instance's was last made or into which put

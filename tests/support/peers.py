@@ -48,6 +48,10 @@ def message(text, **fields):
     return line(payload={"text": text}, **fields)
 
 
+def request(tool, id="r1", **params):
+    return line("tool_request", request_id=id, tool=tool, params=params)
+
+
 def write(*pieces):
     with OUTBOX.open("ab") as file:
         file.write(b"".join(each if isinstance(each, bytes) else json.dumps(each).encode() + b"\n" for each in pieces))

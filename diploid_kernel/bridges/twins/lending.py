@@ -42,13 +42,14 @@ async def lend(twins: "Twins", peer: str, name: str, params: Json) -> Result:
         raise Refused(f"{name[:100]} is not offered. On offer: {', '.join(offered(twins)) or 'nothing'}.")
     # Not in the peer's own chat, where our agent may be waiting for this very peer.
     chat = await twins.hub.chat(f"twins_tools-{peer}")
-    if name not in chat.toolbox.own:
-        chat.toolbox.tools[name] = tool
 
     async def work(errand: Errand) -> Result:
         async with chat.its_turn(errand):
             chat.refresh_settings()
             chat.plugins.refresh()
+            plugins = chat.plugins.registry.loaded.values()  # whose state is kept with this chat
+            if name not in {*chat.toolbox.own, *(each.name for plugin in plugins for each in plugin.tools)}:
+                chat.toolbox.tools[name] = tool
             await chat.run(running := _ToolTurn(chat, errand, name, params))
         return running.result
 
