@@ -39,6 +39,7 @@ def turn(number, prompt, *chunks, cwd=None):
     return [
         {"type": "prompt", "turn": number, "session": 1, "text": prompt, "at": 1_700_000_000 + number},
         *[{"type": "link", "cwd": cwd}] * bool(cwd),
+        {"type": "sent", "turn": number},
         *({"type": "text", "turn": number, "text": chunk} for chunk in chunks),
         {"type": "end", "turn": number},
     ]

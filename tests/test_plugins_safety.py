@@ -3,10 +3,11 @@
 import sys
 
 import pytest
+from support.rows import Censor
 from support.scripted import call, do, eventually, identity, python, write_file, write_settings
 
 from diploid_kernel import DiploidError, Plugin
-from diploid_kernel.plugins import Refuse, Rewrite, command, tool
+from diploid_kernel.plugins import Answer, Refuse, Rewrite, command, tool
 
 
 class Basket(Plugin):
@@ -43,13 +44,28 @@ def test_what_a_guard_notes_outside_a_turn_is_kept(new_agent):
     assert agent.command("/state Commands").split() == ["seen", "1"]
 
 
-def test_a_rebuilt_session_is_told_the_message_as_it_was_rewritten(new_agent, scripted):
-    agent = new_agent("--offer=")
-    agent.plugin(type("Censor", (), {"before_turn": lambda self, message: Rewrite(message.replace("Ada", "someone"))}))
+def test_what_a_guard_has_rewritten_or_refused_is_not_passed_on(new_agent, scripted, workplace):
+    write_file(identity() / "skills" / "thank" / "SKILL.md", "---\nname: thank\ndescription: Thanks.\n---\nThank them.")
+    agent = new_agent("--offer=", record="turns.jsonl")
+    agent.plugin(Censor)
+    agent.plugin(type("Pong", (), {"before_turn": lambda self, message: Answer("pong") if "ping" in message else None}))
     agent.ask("greet Ada")
+    agent.ask("ping Ada")
+    agent.command("/thank Ada")
     agent.command("/restart")
     agent.ask("hello")
-    assert "<user>greet someone</user>" in scripted.context and "Ada" not in scripted.context
+    assert "<user>greet someone</user>" in scripted.context and "<user>ping someone</user>" in scripted.context
+    files = [workplace / name for name in ("out.md", "out.jsonl", "out.ipynb")]
+    for file in files:
+        agent.command(f"/export {file.name}")
+    shown = [agent.command(line) for line in ("/history", "/history greet", "/sessions")]
+    for text in (*shown, *(file.read_text() for file in (*files, workplace / "turns.jsonl"))):
+        assert "greet someone" in text and "Ada" not in text
+    with pytest.raises(DiploidError, match="classified"):
+        agent.ask("greet the top secret guest")
+    found = agent.ask(do(call("history_search", query="greet"))).text
+    assert "greet someone" in found and "Ada" not in found and "guest" not in found
+    assert "/thank someone" in scripted.prompts and "Ada" not in str(scripted.messages)
 
 
 def test_a_reflex_does_not_get_round_a_guard(agent):

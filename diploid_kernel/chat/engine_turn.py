@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from ..acp.session import EngineSession, Outcome
 from ..errors import OutputError
 from ..journal.turn import REWRITTEN, Turn
-from ..plugins.base import Answer, Rewrite
 from ..rpc import Json
 from ..tools.tool import Result
 from .approval import by_guards, by_policy
@@ -78,18 +77,18 @@ class EngineTurn(RunningTurn):
 
     async def _answer(self) -> Outcome:
         """By a plugin, or else by the engine."""
-        chat, request = self.chat, self._request
-        name, verdict = await intercept(chat, request, self.audience)
-        if isinstance(verdict, Rewrite):
-            self.record({"type": "attached", "text": f"{name}{REWRITTEN}{verdict.text}"})
-            self.briefing = Briefing(chat, replace(request, text=verdict.text), self._target, chat.masker())
-        if not isinstance(verdict, Answer):
+        if not (answered := await intercept(self.chat, self._request, self.audience, self._rewrite)):
             return await self._converse()
+        name, answer = answered
         self.record({"type": "sent", "engine": name, "link": ""})
-        self.record({"type": "text", "text": str(verdict.text)})
-        if output := request.output:
+        self.record({"type": "text", "text": str(answer.text)})
+        if output := self._request.output:
             self._problem = await self.runner.do(lambda: self._read_value(output))
         return Outcome("end_turn", {}, None)
+
+    def _rewrite(self, plugin: str, text: str) -> None:
+        self.record({"type": "attached", "text": f"{plugin}{REWRITTEN}{text}"})
+        self.briefing = Briefing(self.chat, replace(self._request, text=text), self._target, self.chat.masker())
 
     async def _converse(self) -> Outcome:
         chat, briefing = self.chat, self.briefing

@@ -1,10 +1,11 @@
 """Lets plugins answer, rewrite or refuse a turn before any engine is started, and answer a cell's error."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from ..errors import DiploidError, Refused
-from ..plugins.base import Answer, Rewrite, Run
+from ..plugins.base import Answer, Run
 from ..views.escape import fenced
 from ..views.plain import report_text
 from . import commands
@@ -19,11 +20,26 @@ if TYPE_CHECKING:
 _WAIT_FOR_THIS_TURN = ("continue", "identity", "restart", "stop", "room", "graceful-restart")
 
 
-async def intercept(chat: "Chat", request: Request, audience: Audience) -> tuple[str, Answer | Rewrite | None]:
-    """A plugin's name and its verdict. A message of background work is for the model, so no plugin answers it."""
-    unheeded = (Answer, Run, Rewrite) if request.is_command else (Answer, Run) if request.work else ()
-    name, verdict = await chat.plugins.guard("before_turn", unheeded, message=request.text)
-    return name, await _carry_out(chat, verdict, audience) if isinstance(verdict, Run) else verdict
+async def intercept(
+    chat: "Chat", request: Request, audience: Audience, rewrite: Callable[[str, str], None]
+) -> tuple[str, Answer] | None:
+    """The plugin that answers, if one does. An agent's command or a message of background work is for the model."""
+    unheeded = (Answer, Run) if request.is_command or request.work else ()
+    verdict = await chat.plugins.guard("before_turn", unheeded, message=request.text)
+    if verdict.rewrite:
+        name, text = verdict.rewrite
+        if (text := _still_a_command(request.text, text) if request.is_command else text) != request.text:
+            rewrite(name, text)
+    if not verdict.answer:
+        return None
+    name, answer = verdict.answer
+    return name, await _carry_out(chat, answer, audience) if isinstance(answer, Run) else answer
+
+
+def _still_a_command(typed: str, rewritten: str) -> str:
+    """Only its argument can be rewritten."""
+    word, *argument = typed.split(None, 1)
+    return f"{word} {rewritten.replace(word, '', 1).strip()}" if argument and rewritten != typed else typed
 
 
 class CellErrors:

@@ -55,7 +55,7 @@ def recall(memory: "Memory", message: str, promoted_cap: int, recall_cap: int, *
 async def note_turn(chat: "Chat", turn: Turn) -> None:
     """The local backend reads the journal, and so needs no word of it."""
     if turn.stop_reason == "end_turn" and chat.settings.memory.get("backend") == "hindsight":
-        noting = partial(chat.memory.note_turn, chat.name, turn.session, turn.number, turn.prompt, turn.final_segment)
+        noting = partial(chat.memory.note_turn, chat.name, turn.session, turn.number, turn.asked, turn.final_segment)
         try:
             await aside(noting)
         except DiploidError as error:  # the reply stands

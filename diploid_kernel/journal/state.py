@@ -217,6 +217,10 @@ class ChatState:
     def _advance(self, turn: Turn, event: Json) -> None:
         turn.apply(event)
         turn.events = turn.events[0], self.events
+        if event["type"] == "attached":  # a plugin may have rewritten the prompt
+            session = self.sessions[turn.session]
+            if turn.follows == (session.base and session.base.number):
+                session.first_prompt = turn.asked[:_TITLE]
         if event["type"] == "end" and not turn.adopted:
             self.spent_on_turns += Spending.of(turn)
             self._count(turn)

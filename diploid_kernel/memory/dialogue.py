@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..journal.file import parse
+from ..journal.turn import REWRITTEN
 from .files import read_list, write_list
 
 _FORMAT = "diploid-forgotten"
 _END_OF_TIME = 1e11  # which a calendar can still show
-_UNSPOKEN = tuple(b'{"type":"%s",' % kind for kind in (b"sent", b"usage", b"attached", b"evidence", b"recorded"))
+_UNSPOKEN = tuple(b'{"type":"%s",' % kind for kind in (b"usage", b"evidence", b"recorded"))
 
 TurnKey = tuple[str, int]  # a journal's name, and a turn's number
 
@@ -24,8 +25,14 @@ class Said:
     prompt: str
     chunks: list[str] = field(default_factory=list)
     asides: list[str] = field(default_factory=list)  # thoughts, and speech in a room, which are not searched
+    rewritten: str | None = None  # what a plugin gave the model in place of the prompt
+    sent: bool = False  # else a guard may have refused it
     cwd: str = ""
     end: int = 0  # the offset after its last event, or 0 while it goes on
+
+    @property
+    def asked(self) -> str:
+        return self.prompt if self.rewritten is None else self.rewritten
 
     @property
     def reply(self) -> str:
@@ -49,6 +56,10 @@ def read_turns(lines: Iterable[bytes], cwd: str = "") -> Iterator[Said]:
                 said.asides.append(text)
             case "tool" | "retry" if said and said.chunks[-1:] != ["\n"]:
                 said.chunks.append("\n")
+            case "attached" if said and isinstance(text, str) and REWRITTEN in text:
+                said.rewritten = text.partition(REWRITTEN)[2]
+            case "sent" if said:
+                said.sent = True
             case "end" if said:
                 said.end = offset
                 if said.cwd:
@@ -79,7 +90,7 @@ def find(journals: Iterable[Path], texts: list[str]) -> tuple[list[Path], set[Tu
     escaped = {_unbroken(json.dumps(text, ensure_ascii=only)[1:-1]) for text in texts for only in (False, True)}
     for path in journals:
         turns = list(read_turns((content := path.read_bytes()).splitlines()))
-        spoken = {(path.stem, said.turn) for said in turns if holds(f"{said.prompt}\n{said.reply}", texts)}
+        spoken = {(path.stem, said.turn) for said in turns if holds(f"{said.asked}\n{said.reply}", texts)}
         keys |= spoken
         asides = "".join(chunk for said in turns for chunk in said.asides)
         if spoken or holds(asides, texts) or holds(_unbroken(content.decode(errors="replace")), escaped):

@@ -98,13 +98,13 @@ class History:
             for said in read_turns(file, cwd):
                 if said.end and said.cwd:  # one that goes on, or whose project is not known yet, is read again
                     offset, cwd = max(offset, start + said.end), said.cwd
-                    if is_wanted(chat, said):
+                    if said.sent and is_wanted(chat, said):
                         self._add(chat, said)
             state = chat, stamp, offset, seam_at(offset), checks.string(cwd, "cwd")
         self.database.rows("INSERT OR REPLACE INTO journals VALUES (?, ?, ?, ?, ?)", *state)
 
     def _add(self, chat: str, said: Said) -> None:
-        prompt, reply = checks.string(said.prompt, "prompt"), checks.string(said.reply.strip(), "reply")
+        prompt, reply = checks.string(said.asked, "prompt"), checks.string(said.reply.strip(), "reply")
         sql, turn = self.database.sql, (chat, said.session, said.turn, said.at, prompt, reply)
         row = sql.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, ?, ?)", turn).lastrowid
         sql.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (row, spaced_terms(f"{prompt}\n{reply}")))

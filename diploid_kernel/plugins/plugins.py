@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import serving
 from ..errors import DiploidError, JournalError, Refused, UsageError
@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 _ENDED = ("completed", "failed", "denied", "stopped")
 _VERDICTS = {"before_turn": (Answer, Run, Rewrite, Refuse)}
 
-Verdict = tuple[str, Answer | Run | Rewrite | None]  # with the name of the plugin that gave it
+
+class Verdict(NamedTuple):
+    """Each with the name of the plugin that gave it. A message that is answered may be rewritten too."""
+
+    answer: tuple[str, Answer | Run] | None = None  # the first
+    rewrite: tuple[str, str] | None = None  # the last
 
 
 class Plugins:
@@ -90,7 +95,7 @@ class Plugins:
         """Raises Refused. All guards are heard, so that one's answer cannot get round another's refusal."""
         if hook in ("before_turn", "before_work"):
             self.registry.require_guards()
-        first: Verdict = "", None
+        answer = rewrite = None
         try:
             for plugin, caller in self.registry.callers.get(hook, ()):
                 verdict = await self._verdict(hook, plugin, caller, given)
@@ -99,13 +104,13 @@ class Plugins:
                 if verdict is None or isinstance(verdict, unheeded):
                     continue
                 if isinstance(verdict, Rewrite):
-                    given["message"] = verdict.text
-                if not isinstance(first[1], Answer | Run):
-                    first = plugin.name, verdict
+                    given["message"], rewrite = verdict.text, (plugin.name, verdict.text)
+                else:
+                    answer = answer or (plugin.name, verdict)
         finally:
             if self.has(hook) and not self._chat.running:  # else the turn's end saves it
                 self.save(to_disk=True)
-        return first
+        return Verdict(answer, rewrite)
 
     def take_up(self, plugin: Loaded) -> None:
         plugin.take_up(self._chat.journal.state.session.plugins.get(plugin.name))

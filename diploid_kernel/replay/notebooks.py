@@ -20,8 +20,10 @@ def replaying_cells(turns: list[Turn]) -> list[Json]:
     cells = [_cell("code", "%load_ext diploid_kernel")]
     made: set[str] = set()
     for order, turn in enumerate(turns):
-        recording = Recording.of(turn, turn.options.get("key") or request_key(turn.prompt), thoughts=False, typed=False)
-        if recording.unusable or "[masked" in turn.prompt:
+        as_typed = turn.asked == turn.prompt  # else the key of its options is that of another prompt
+        key = turn.options["key"] if as_typed and "key" in turn.options else request_key(turn.asked)
+        recording = Recording.of(turn, key, thoughts=False, typed=False)
+        if recording.unusable or "[masked" in turn.asked or (turn.options.get("line") and not as_typed):
             cells.append(_cell("markdown", transcript([turn])))
             continue
         wanted = {label.rpartition("variable ")[2].removeprefix("@") for label in recording.inputs}
@@ -31,7 +33,7 @@ def replaying_cells(turns: list[Turn]) -> list[Json]:
             )
         made |= wanted | {*recording.binds}
 
-        cell = _cell("code", f"%%agent {turn.options.get('line', '')}".rstrip() + f"\n{turn.prompt}")
+        cell = _cell("code", f"%%agent {turn.options.get('line', '')}".rstrip() + f"\n{turn.asked}")
         cell["id"] = short_digest(turn.at, turn.number, time.time())
         recording.at = recording.first = recording.since = round(turn.at + order / 1000, 3)
         recording.slot = slot_of(cell["id"], 0)
@@ -50,7 +52,7 @@ def plain_cells(turns: list[Turn]) -> list[Json]:
     cells = []
     for turn in turns:
         if steps := [call.code for call in turn.calls.values() if call.code and call.status == "completed"]:
-            cells += [_cell("markdown", fenced(turn.prompt, "text")), *(_cell("code", code) for code in steps)]
+            cells += [_cell("markdown", fenced(turn.asked, "text")), *(_cell("code", code) for code in steps)]
     return cells
 
 

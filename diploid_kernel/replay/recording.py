@@ -69,7 +69,7 @@ class Recording:
 
     @classmethod
     def of(cls, turn: Turn, key: str, *, thoughts: bool, typed: bool) -> "Recording":
-        recording = cls(key, excerpt(turn.prompt), engine=turn.engine, model=turn.model or "")
+        recording = cls(key, excerpt(turn.asked), engine=turn.engine, model=turn.model or "")
         recording.stop_reason, recording.unusable = turn.stop_reason or "", _flaw(turn, typed=typed)
         if not recording.unusable:
             recording.parts = parts_of(turn, thoughts=thoughts)

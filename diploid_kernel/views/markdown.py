@@ -71,7 +71,7 @@ def _picture(bundle: Json) -> str | None:
 def transcript(turns: list[Turn]) -> str:
     blocks = []
     for turn in turns:
-        blocks += [f"## Turn {turn.number}", fenced(turn.prompt, "text")]
+        blocks += [f"## Turn {turn.number}", fenced(turn.asked, "text")]
         blocks += [b if isinstance(b, str) else flattened(b) for b in turn_blocks(turn, thoughts=True)]
         blocks.append(quiet(footer(turn)))
     return "\n\n".join(blocks)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ..errors import Refused
-from ..plugins.base import Answer, Rewrite, Run
+from ..plugins.base import Answer, Run
 from ..plugins.plugins import Plugins, Verdict
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class ParentsGuards(Plugins):
 
     async def guard(self, hook: str, unheeded: tuple[type, ...] = (), /, **given: Any) -> Verdict:
         if hook not in self._hooks:
-            return "", None
+            return Verdict()
         if self.has(hook) and self._parent.settings.identity != self._identity:  # they would change the other's state
             raise Refused(f"the chat has left the identity {self._identity}, whose plugins guard this task.")
         return await self._parent.plugins.guard(hook, (*unheeded, Answer, Run), **given)
@@ -31,8 +31,8 @@ class ParentsGuards(Plugins):
 
 async def screened(text: str, chat: "Chat") -> str:
     """What a model may get of a text that is no message of the chat's. Raises Refused."""
-    _, verdict = await chat.plugins.guard("before_turn", (Answer, Run), message=text)
-    return verdict.text if isinstance(verdict, Rewrite) else text
+    verdict = await chat.plugins.guard("before_turn", (Answer, Run), message=text)
+    return verdict.rewrite[1] if verdict.rewrite else text
 
 
 async def screened_or_withheld(text: str, chat: "Chat") -> str:

@@ -33,7 +33,7 @@ async def history(call: Call) -> Report:
         words = [f"This session has {count(len(turns), 'turn')}.{newest}"]
         words += [f"A summary covers {summary.label}."] if summary else []
         header = ("Turn", "Prompt", "Reply")
-        rows = [(str(t.number), one_line(t.prompt), one_line(t.final_segment, 200)) for t in turns[-_MOST_LISTED:]]
+        rows = [(str(t.number), one_line(t.asked), one_line(t.final_segment, 200)) for t in turns[-_MOST_LISTED:]]
     # Other chats, and cells whose outputs were cleared, are not this notebook's to publish.
     unsaved = [Table(rows, header)] if rows else []
     controls = [Search("Search the dialogue", "/history", query)]

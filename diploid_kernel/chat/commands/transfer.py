@@ -29,8 +29,9 @@ def _markdown(session: Session, journal: Path) -> bytes:
 
 
 def _json_lines(session: Session, journal: Path) -> bytes:
-    numbers = {turn.number for turn in session.turns()}
-    events = (event for event in journal_file.read(journal) if event and event.get("turn") in numbers)
+    asked = {turn.number: turn.asked for turn in session.turns()}
+    theirs = (event for event in journal_file.read(journal) if event and event.get("turn") in asked)
+    events = (event | {"text": asked[event["turn"]]} if event["type"] == "prompt" else event for event in theirs)
     return b"".join(map(journal_file.encode, ({"format": _MARK, "version": journal_file.VERSION}, *events)))
 
 
