@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.scripted import do, events, journals
+from support.scripted import do, events, journals, write_settings
 
 from diploid_kernel.errors import EngineNotFound, LoginRequired, UsageError
 
@@ -238,4 +238,6 @@ def test_export(agent, workplace):
 def test_doctor_spends_no_turn(agent, new_agent, scripted):
     assert "✗" not in agent.command("/doctor")
     assert "wants a login" in new_agent("--fault=login").command("/doctor")
+    write_settings("bridges: {http: {prot: 1}}")
+    assert "Did you mean port?" in " ".join(agent.command("/doctor").split())
     assert scripted.prompts == []

@@ -20,7 +20,7 @@ class Counter(Plugin):
     state = {"calls": 0}
 
     @tool
-    def count(self):
+    async def count(self):
         self.state["calls"] += 1
         return f"call {self.state['calls']}"
 """

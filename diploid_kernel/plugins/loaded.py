@@ -1,5 +1,6 @@
 """One plugin at work in one chat: its instance, its tools and commands, and its state."""
 
+import asyncio
 import copy
 import inspect
 import json
@@ -35,8 +36,7 @@ class Loaded:
         self.has_view = bool(self.initial) or hasattr(plugin, "view")
         self.is_guard = any(hasattr(plugin, hook) for hook in GUARDS)
         self.about = (plugin.__doc__ or "").strip().partition("\n")[0]
-        no_kernel = {} if chat.workspace else {"anywhere": True}  # as under `diploid serve`
-        self.tools = [_tool(method, **marks | no_kernel) for method, marks in self._marked(TOOL)]
+        self.tools = [_tool(method, has_kernel=bool(chat.workspace), **marks) for method, marks in self._marked(TOOL)]
         self.commands = {method.__name__: method for method, _ in self._marked(COMMAND)}
         self.problem = ""
         self._saved: Json | None = None  # the journal's, from which the instance's was last made or into which put
@@ -101,18 +101,19 @@ def _validated(name: str, plugin: type, options: Json) -> Json:
     return valid
 
 
-def _tool(method: Callable[..., Any], *, asks: bool, anywhere: bool, **more: Any) -> Tool:
+def _tool(method: Callable[..., Any], *, asks: bool, anywhere: bool, has_kernel: bool, **more: Any) -> Tool:
     @wraps(method)
     def as_result(*arguments: Any, **named: Any) -> Result:
         try:
             value = method(*arguments, **named)
+            value = asyncio.run(value) if inspect.iscoroutine(value) else value
         except (ToolError, UsageError):
             raise
         except Exception as error:
             raise ToolError(format_error(error)) from None
         return Result("Done." if value is None else value if isinstance(value, str) else repr(value))
 
-    anywhere = anywhere and not inspect.iscoroutinefunction(method)
+    anywhere = not has_kernel or (anywhere and not inspect.iscoroutinefunction(method))
     made = Tool(as_result if anywhere else method, asks=asks, anywhere=anywhere, **more)
     made.check()
     return made

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from ... import __version__
 from ...acp.engine import presets
 from ...acp.fields import mapping, string
+from ...bridges.kinds import check as check_bridges
 from ...builtin.starter.extra import missing_extra
 from ...errors import DiploidError, EngineNotFound, SettingsError
 from ...loop import aside
@@ -45,6 +46,7 @@ async def _settings(call: Call) -> str:
     settings = call.chat.settings
     if settings.withheld:
         raise SettingsError(f"{settings.project_file} needs /trust for: {', '.join(settings.withheld)}.")
+    check_bridges(settings)
     return ", ".join(dict.fromkeys(settings.origins.values())) or "all defaults"
 
 
