@@ -147,6 +147,10 @@ def test_mentions(prompt, found):
         ("[x for x in x2 if (w := x)]", "x2", "w", ""),
         ("for i in r: s += i", "r s", "i s", ""),
         ("if p: q = 1\nq", "p q", "q", ""),
+        ("with o as f:\n    t = f; t\nfor i in r: y: 0 = i; y", "o r", "f t i y", ""),
+        ("try: a = b; a\nexcept E: c = a", "a b E", "a c", ""),
+        ("def f(a=a): return b(lambda b: b, [c for c in c], [w for _ in a if (w := 1)])", "a b c", "f", ""),
+        ("class A:\n    n = 1\n    def f(s): return n", "n", "A", ""),
     ],
 )
 def test_what_code_does_to_names(code, reads, rebinds, changes):

@@ -43,6 +43,10 @@ def test_a_labelled_secret_is_masked_whole(line):
     assert re.fullmatch(r'.*[=:] ?"?\[masked\]"?', MASKER.data(f"é\n{line}")[2:])
 
 
+def test_a_bundle_is_masked_at_every_depth():
+    assert MASKER.bundle({"application/json": {"a": [(TOKEN,)]}}) == {"application/json": {"a": [["[masked]"]]}}
+
+
 def test_code_and_paths_with_such_labels_are_not():
     code = 'password = read_password()\nf(password=password, api_key=os.environ["K"], sort_key="customer_id")\n'
     code += 's3_key = "exports/2024/03/sales_north.csv"\nprimary_key = "customer_id_2024_03_north"'

@@ -36,6 +36,7 @@ class Evidence:
         self._failure = workspace.last_error() if workspace else ""
         self.error = self._failure and text_digest(steady(self._failure))
         self._mentioned: dict[str, str] = {}  # label → variable
+        self._mentioned_files: dict[str, Path] = {}
         self._contents: dict[str, set[int]] = {}  # variable → the ids of the objects in it
         self._used: set[str] = set()
         self._bound: set[str] = set()
@@ -51,7 +52,7 @@ class Evidence:
                     mention.name,
                 )
             elif mention.kind == "file":
-                self.inputs[label] = file_digest(mention.value)
+                self.inputs[label], self._mentioned_files[label] = file_digest(mention.value), mention.value
             elif mention.kind == "cell":
                 self.inputs[label] = text_digest(mention.value.partition("\nOutput:\n")[0])
 
@@ -65,8 +66,8 @@ class Evidence:
 
     def now(self, label: str) -> str:
         kind, _, name = label.partition(" ")
-        if kind == "file":
-            return file_digest(self._folder / name)
+        if kind == "file" or label in self._mentioned_files:
+            return file_digest(self._mentioned_files.get(label) or self._folder / name)
         if kind == "cell":
             sources = self._workspace.cell_sources() if self._workspace else ()
             return "present" if name in map(source_digest, sources) else MISSING
@@ -116,10 +117,9 @@ class Evidence:
         for call in calls:
             if not call.ours and call.status != "denied":  # it is not repeated, so its files count as they are now
                 named = self._files(named_files.in_call(call), self._folder).keys() - self._written
+                named |= {label for label, path in self._mentioned_files.items() if self._label(path) in named}
                 self.inputs |= {label: self.now(label) for label in sorted(named)}
-        changeable = [
-            each for each in self.inputs if each in self._mentioned or each.startswith(("variable ", "file "))
-        ]
+        changeable = [each for each in self.inputs if not each.startswith((LATER, "cell ", "@In["))]
         after = {label: self.now(label) for label in changeable} if self.steps else {}
         results = {label: found for label, found in after.items() if found != self.inputs[label]}
         binds = sorted(self._bound & self.namespace.keys())
@@ -157,11 +157,11 @@ class Evidence:
         )
 
     def _files(self, names: list[str], base: Path) -> dict[str, tuple[int, int]]:
-        def label(path: Path) -> str:
-            return f"file {(path.relative_to(self._folder) if path.is_relative_to(self._folder) else path).as_posix()}"
-
         own = self._workspace.own_file if self._workspace else None
-        return {label(path): stamp for path, stamp in named_files.stamps(names, base).items() if path != own}
+        return {self._label(path): stamp for path, stamp in named_files.stamps(names, base).items() if path != own}
+
+    def _label(self, path: Path) -> str:
+        return f"file {(path.relative_to(self._folder) if path.is_relative_to(self._folder) else path).as_posix()}"
 
 
 def source_digest(source: str) -> str:

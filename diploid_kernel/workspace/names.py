@@ -1,12 +1,14 @@
 """Which variables a piece of code reads, rebinds and changes, as far as its text shows."""
 
 import ast
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 _MUTATORS = frozenset(
     "append extend insert pop popitem remove clear sort reverse update add discard setdefault fill fit".split()  # noqa: SIM905
 )
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -21,10 +23,7 @@ class Names(ast.NodeVisitor):
     @classmethod
     def of(cls, tree: ast.Module) -> "Names":
         names = cls()
-        for statement in tree.body:
-            names.visit(statement)
-            if isinstance(statement, ast.Assign | ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef):
-                names._settled |= _bound(statement)
+        names._block(tree.body)
         return names
 
     def visit_Name(self, node: ast.Name) -> None:
@@ -40,10 +39,24 @@ class Names(ast.NodeVisitor):
     def visit_For(self, node: ast.For) -> None:
         self.visit(node.iter)
         self.visit(node.target)
-        outer, self._settled = self._settled, self._settled | _bound(node.target)
-        for statement in node.body + node.orelse:
-            self.visit(statement)
-        self._settled = outer
+        self._block(node.body, _bound(node.target))
+        self._block(node.orelse)
+
+    def visit_With(self, node: ast.With) -> None:
+        for item in node.items:
+            self.visit(item)
+        self._block(node.body, *(_bound(item.optional_vars) for item in node.items))
+
+    def visit_If(self, node: ast.If | ast.While) -> None:
+        self.visit(node.test)
+        self._block(node.body)
+        self._block(node.orelse)
+
+    def visit_Try(self, node: ast.Try) -> None:
+        for block in (node.body + node.orelse, node.handlers, node.finalbody):
+            self._block(block)
+
+    visit_While = visit_If
 
     def visit_Call(self, node: ast.Call) -> None:
         method = node.func.attr if isinstance(node.func, ast.Attribute) else ""
@@ -61,17 +74,33 @@ class Names(ast.NodeVisitor):
         if name := _declared(node):
             self._bind(name)
         outer = self._local
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)):
-            inside = list(ast.walk(node))
+        if isinstance(node, _SCOPES):
+            body = node.body if isinstance(node.body, list) else [node.body]
+            for child in ast.iter_child_nodes(node):  # defaults, decorators and bases belong to the scope around it
+                if child not in body:
+                    self.visit(child)
+            inside = list(_own_nodes(node))
             shared = {name for each in inside if isinstance(each, ast.Global) for name in each.names}
-            stored = {each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-            declared = {_declared(each) for each in inside} | {e.arg for e in inside if isinstance(e, ast.arg)}
-            self._local |= (stored | declared) - shared
-        elif isinstance(node, _COMPREHENSIONS):
-            self.visit(node.generators[0].iter)
-            self._local |= {name for generator in node.generators for name in _bound(generator.target)}
-        super().generic_visit(node)
+            own, before = set(map(_local_name, inside)) - shared, set(self.rebinds)
+            # A class's names hide nothing from its methods.
+            self._local = outer if isinstance(node, ast.ClassDef) else (outer | own) - shared
+            for child in body:
+                self.visit(child)
+            self.rebinds -= own - before
+        else:
+            if isinstance(node, _COMPREHENSIONS):
+                self.visit(node.generators[0].iter)
+                self._local |= {name for generator in node.generators for name in _bound(generator.target)}
+            super().generic_visit(node)
         self._local = outer
+
+    def _block(self, statements: Sequence[ast.AST], *given: set[str]) -> None:
+        """What it sets counts only within it, since it may not run, or not to its end."""
+        outer, self._settled = self._settled, self._settled.union(*given)
+        for statement in statements:
+            self.visit(statement)
+            self._settled |= _bound(statement)
+        self._settled = outer
 
     def _read(self, name: str) -> None:
         if name and name not in self._local and name not in self._settled:
@@ -84,6 +113,21 @@ class Names(ast.NodeVisitor):
     def _change(self, name: str) -> None:
         if name and name not in self._local:
             self.changes.add(name)
+
+
+def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+    """Without what is inside the scopes within it."""
+    for child in ast.iter_child_nodes(scope):
+        if not (isinstance(scope, ast.comprehension) and child is scope.target):
+            yield child
+            yield from () if isinstance(child, _SCOPES) else _own_nodes(child)
+
+
+def _local_name(node: ast.AST) -> str:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+            return name
+    return _declared(node)
 
 
 def _declared(node: ast.AST) -> str:
@@ -100,10 +144,12 @@ def _declared(node: ast.AST) -> str:
     return node.name or "" if isinstance(node, named) else ""
 
 
-def _bound(node: ast.AST) -> set[str]:
+def _bound(node: ast.AST | None) -> set[str]:
     match node:
         case ast.Name(id=name) | ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             return {name}
+        case ast.AnnAssign(target=target, value=ast.expr()):
+            return _bound(target)
         case ast.Assign(targets=parts) | ast.Tuple(elts=parts) | ast.List(elts=parts):
             return {name for part in parts for name in _bound(part)}
         case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
