@@ -6,11 +6,11 @@ import re
 import shutil
 from pathlib import Path
 
-import pytest
 from support.runs import RECORDING
 from support.scripted import call, do, events, identity, journals, python, tool, write_file, write_settings
 
 from diploid_kernel import Agent
+from diploid_kernel.replay.check import check
 
 
 def ask(words, *steps, options=""):
@@ -70,24 +70,26 @@ def test_changed_data_asks_again_from_there_on_and_old_data_finds_its_recording(
     assert first[0] in scripted.context and scripted.context.count("<user>") == 3
 
 
-@pytest.mark.parametrize(
-    ("step", "change", "reason"),
-    [
-        (call("inspect", name="x"), "x = 2", "x has changed"),
-        (python("y = f()"), "x = 2", "f has changed"),
-        (python("y = x"), "del x", "x is missing"),
-        (python("y = len(open('a.csv').read())"), "open('a.csv', 'w').write('b')", "file a.csv has changed"),
-        (tool(rawInput={"command": "cat a.csv"}), "open('a.csv', 'w').write('b')", "file a.csv has changed"),
-        (call("read_cells", executed=[3]), "# edited", "a cell that it read has changed"),
-        (python("y = len(open(P).read())"), "open('a.csv', 'w').write('b')", "file a.csv has changed"),
-        (python("y = 1"), "1/0", "an error that it never saw"),
-    ],
-)
-def test_what_makes_a_recording_stale(new_book, scripted, step, change, reason):
-    setup = "x = 1; P = 'a.csv'; open('a.csv', 'w').write('a')\ndef f(): return x"
-    book = new_book(setup=setup, change="pass", turn=ask("go", step)).run_all()
-    book.cells["change"] = change
-    assert reason in book.restart().run(*book.cells).markdown and len(scripted.prompts) == 2
+def test_what_makes_a_recording_stale(new_book, scripted):
+    write = "open('a.csv', 'w').write('b')"
+    cases = [
+        ("# as it was", call("read_cells", executed=[3]), "# edited", "a cell that it read has changed"),
+        ("pass", call("inspect", name="x"), "x = 2", "x has changed"),
+        ("pass", python("y = f()"), "pass", "f has changed"),
+        ("pass", python("y = x"), "del x", "x is missing"),
+        ("pass", python("y = len(open('a.csv').read())"), write, "file a.csv has changed"),
+        ("pass", tool(rawInput={"command": "cat a.csv"}), "pass", "file a.csv has changed"),
+        ("pass", python("y = len(open(P).read())"), "pass", "file a.csv has changed"),
+        ("pass", python("y = 1"), "1/0", "an error that it never saw"),
+    ]
+    book = new_book(setup="x = 1; P = 'a.csv'; open('a.csv', 'w').write('a')\ndef f(): return x")
+    for n, (before, step, *_) in enumerate(cases):
+        book.cells |= {f"change{n}": before, f"turn{n}": ask("go", step)}
+    book.run_all()
+    book.cells |= {f"change{n}": case[2] for n, case in enumerate(cases)}
+    book.restart().run(*book.cells)
+    assert [case[3] for n, case in enumerate(cases) if case[3] not in book.shown(f"turn{n}")] == []
+    assert len(scripted.prompts) == 2 * len(cases)
 
 
 def test_a_step_with_other_output_hands_over_and_no_step_runs_twice(new_book, scripted, monkeypatch):
@@ -101,12 +103,14 @@ def test_a_step_with_other_output_hands_over_and_no_step_runs_twice(new_book, sc
     assert "log.append(3)" not in scripted.context
 
 
-def test_addresses_timings_random_draws_and_files_it_wrote_are_not_compared(new_book, scripted):
+def test_addresses_timings_random_draws_and_files_it_wrote_are_not_compared_and_a_lock_only_vaguely(new_book, scripted):
     steps = "object()", "%time x = 1", "import random; r = random.random()", "print(r)"
     steps += "set('abcdef')", "import time; time.time()", "import numpy; numpy.random.default_rng().random()"
     steps += "open('out.txt', 'w').write(str(r)); None", "text = open('out.txt').read()"
-    new_book(turn=ask("go", *map(python, steps), call("list_variables"), python("1/0"))).run_all().run_all().run_all()
-    assert len(scripted.prompts) == 1
+    book = new_book(data="import threading; lock = threading.Lock()", vague=ask("@lock"))
+    book.cells["turn"] = ask("go", *map(python, steps), call("list_variables"), python("1/0"))
+    assert "lock is compared by its description only" in book.run_all().run_all().run_all().shown("vague")
+    assert len(scripted.prompts) == 2
 
 
 def test_an_applied_turn_and_a_fix_for_no_error_are_shown_and_not_run(new_book, scripted):
@@ -129,16 +133,23 @@ def test_a_turn_that_only_followed_an_error_still_runs_without_it(new_book, scri
     assert book.save().run_all().kernel.value("total") == "3" and len(scripted.prompts) == 1
 
 
-def test_sorted_data_upstream_is_not_taken_for_an_applied_turn(new_book):
-    book = new_book(data="x = [2, 1]; top = 0", turn=ask("go", python("x.sort(); top = x[-1]"))).run_all()
-    book.cells["data"] = "x = [1, 2]; top = 0"
-    assert book.run_all().kernel.value("top") == "2"
+def test_sorted_data_is_not_taken_for_an_applied_turn_and_a_failed_step_binds_nothing(new_book):
+    book = new_book(data="x = [2, 1]; top = 0; rate = 1", sort=ask("go", python("x.sort(); top = x[-1]")))
+    book.cells["fails"] = ask("go", python("nope; rate = 5"), python("y = rate"))
+    book.run_all()
+    book.cells["data"] = "x = [1, 2]; top = 0; rate = 7"
+    assert book.run_all().kernel.value("top") == "2" and "rate has changed" in book.shown("fails")
 
 
-def test_a_failed_step_binds_nothing(new_book):
-    book = new_book(data="rate = 1", turn=ask("go", python("nope; rate = 5"), python("y = rate"))).run_all()
-    book.cells["data"] = "rate = 7"
-    assert "rate has changed" in book.run_all().shown("turn")
+def test_after_a_restart_the_agent_is_told_that_its_variables_are_gone_unless_they_were_replayed(new_book, scripted):
+    book = new_book(b=ask("b"), a=ask("a", python("y = 1"))).run_all()
+    book.cells = {name: book.cells[name] for name in ("load", "a", "b")}
+    book.restart().run("load")
+    book.kernel.run("%agent and y?")
+    assert "variables are gone" in scripted.context
+    book.cells["b"] = ask("b, edited")
+    book.run("a", "b")  # which takes back both, and then gives the cell above it again
+    assert "y = 1" in scripted.context and "variables are gone" not in scripted.context
 
 
 def test_what_an_earlier_step_changed_is_checked_when_it_is_read(new_book, scripted):
@@ -219,13 +230,6 @@ def test_a_stale_cell_is_asked_in_the_session_that_it_belongs_to(new_book, scrip
     assert "<user>" not in scripted.context
 
 
-def test_after_a_restart_the_agent_is_told_that_its_variables_are_gone(new_book, scripted):
-    book = new_book(a=ask("a", python("y = 1"))).run_all()
-    book.restart().run("load")
-    book.kernel.run("%agent and y?")
-    assert "variables are gone" in scripted.context
-
-
 def test_failed_and_masked_turns_are_not_replayed(new_book, scripted, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "canary-1234567")
     book = new_book(masked=ask("a", python("t = 'canary-' '1234567'; u = 'canary-1234567'")))
@@ -234,11 +238,6 @@ def test_failed_and_masked_turns_are_not_replayed(new_book, scripted, monkeypatc
         book.restart().run(*book.cells)
         book.save()
     assert "was masked" in book.shown("masked") and "failed last time" in book.shown("failed")
-
-
-def test_an_object_that_cannot_be_digested_is_never_unchanged_in_silence(new_book):
-    book = new_book(data="import threading; lock = threading.Lock()", turn=ask("@lock")).run_all().run_all()
-    assert "lock is compared by its description only" in book.shown("turn")
 
 
 def test_a_save_in_the_middle_of_run_all_loses_nothing(new_book, scripted, monkeypatch, tmp_path):
@@ -259,20 +258,35 @@ def test_a_record_file_replays_a_stripped_notebook(new_book, scripted, monkeypat
     assert answer(book.save().run_all(), "2") == first and len(scripted.prompts) == 2
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda recording: recording.update(version=2), "has version 2"),
-        (lambda recording: recording["parts"][0]["input"].update(code="y = 'tampered'"), "is damaged"),
-        (lambda recording: recording.update(parts=3), "is damaged"),
-    ],
-)
-def test_a_damaged_or_unknown_recording_never_replays(new_book, monkeypatch, tmp_path, change, message):
-    book = new_book(turn=ask("go", python("y = 1"))).run_all()
-    change(book.runs["turn"].bundles(RECORDING)[0])
+def test_a_damaged_or_unknown_recording_never_replays(new_book, monkeypatch, tmp_path):
+    changes = {
+        "a": (lambda recording: recording.update(version=2), "has version 2"),
+        "b": (lambda recording: recording["parts"][0]["input"].update(code="b = 'tampered'"), "is damaged"),
+        "c": (lambda recording: recording.update(parts=3), "is damaged"),
+    }
+    book = new_book(**{name: ask("go", python(f"{name} = 1")) for name in changes}).run_all()
+    for name, (change, _) in changes.items():
+        change(book.runs[name].bundles(RECORDING)[0])
     monkeypatch.setenv("DIPLOID_HOME", str(tmp_path / "colleague"))
-    assert f"asked again&#58; its recording {message}" in book.save().run_all().shown("turn")
-    assert book.kernel.value("y") == "1" and len(events("prompt")) == 1
+    book.save().run_all()
+    assert all(f"asked again&#58; its recording {words}" in book.shown(name) for name, (_, words) in changes.items())
+    assert book.kernel.value("a, b, c") == "1 1 1" and len(events("prompt")) == 3
+
+
+def test_a_replay_says_what_a_subagent_did_to_variables_and_a_check_fails_if_that_matters(new_book, scripted):
+    book = new_book(data="import os; x = [1]", task="%agent /subagent " + do(python("import os; x.append(2); y = 3")))
+    book.cells["turn"] = ask("go", call("harness_subagent", prompt=do(python("z = 4"))))
+    book.restart().run("load", "data", "task").until(lambda: "turn 1" in book.shown("task"))
+    book.run("turn").until(lambda: "turn 3" in book.shown("turn"))
+    book.save().run_all()
+    assert "code was not run again, so what it did to x, y is missing" in book.shown("task")
+    assert "code was not run again, so what it did to z is missing" in book.shown("turn")
+    book.cells["end"] = "y = 0; print(y)"
+    passed, report = check(book.save().path)
+    assert passed and "Cell 3: Its code was not run again" in report and "Cell 4: its subagent's code" in report
+    book.cells["end"] = "print(sum(x))"
+    passed, report = check(book.save().path)
+    assert not passed and "cell 3" in report and "A later cell reads x," in report
 
 
 def test_no_secret_is_in_the_saved_file(new_book, scripted, monkeypatch):

@@ -1,25 +1,30 @@
 """A recorded notebook in other hands: batch runners, exports, imports and scripts."""
 
+import gc
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import nbformat
 import pytest
 from playwright.sync_api import expect
 from support.lab import write_notebook
 from support.runs import RECORDING
-from support.scripted import do, journals, python, tool, write_settings
+from support.scripted import do, journals, python, tool, write_file, write_settings
 
 from diploid_kernel.errors import ReplayError, UsageError
+from diploid_kernel.home import home
+from diploid_kernel.replay.recording import Recording
+from diploid_kernel.replay.signing import signing_key
 
 SCRIPTS = Path(sys.executable).parent
 DATA = "import pandas as pd\ndf = pd.DataFrame({'total': [1.0, None, 3.0]})"
 CLEAN = do(("say", "Cleaning."), tool(title="Read notes", status="completed"), python("df = df.dropna(); df"))
 PLOT = do(python("df.plot();"), ("say", "Plotted."))
 CELLS = {"data": DATA, "clean": f"%%agent\nclean @df\n{CLEAN}", "plot": f"%agent {PLOT}", "end": "print(len(df))"}
+_RECORDED = []
 
 
 def run(*command):
@@ -28,15 +33,17 @@ def run(*command):
 
 @pytest.fixture
 def shared(new_book, scripted, tmp_path, monkeypatch):
-    """Only the file is copied, to someone with no state and the default policy."""
-    book = new_book(**CELLS).run_all()
-    book.kernel.stop()
+    """Only the file is copied, to someone with no state and the default policy. The first test records it."""
+    if not _RECORDED:
+        book = new_book(**CELLS).run_all()
+        book.kernel.stop()
+        scripted.log.unlink()
+        _RECORDED.append(book.path.read_bytes())
     (folder := tmp_path / "colleague").mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("DIPLOID_HOME", str(tmp_path / "their state"))
     monkeypatch.delenv("DIPLOID_APPROVE")
-    scripted.log.unlink()
-    return Path(shutil.copy(book.path, folder / "copy.ipynb"))
+    return write_file(folder / "copy.ipynb", _RECORDED[0])
 
 
 def pictures_and_recordings(path):
@@ -174,6 +181,55 @@ def test_a_script_records_and_replays(new_agent, scripted, monkeypatch):
         script("new")
     with pytest.raises(ReplayError, match="needs an engine"):
         new_agent().ask("hello")
+
+
+def test_a_mentioned_file_that_the_turn_edited_does_not_make_it_stale(new_agent, scripted):
+    """The first stands for an edit by the agent's own tool, and the second is one by its code."""
+    edit = python("open('a' + '.txt', 'w').write('new'); None")
+    for steps in ([tool(rawInput={"file_path": "a.txt"}), edit], [edit]):
+        Path("a.txt").write_text("old")
+        prompt = f"fix @a.txt\n{do(*steps)}"
+        replies = [new_agent(record="r.jsonl", approve="all").ask(prompt) for _ in range(2)]
+        assert [reply.replayed for reply in replies] == [False, True]
+    Path("a.txt").write_text("other")
+    assert not new_agent(record="r.jsonl", approve="all").ask(prompt).replayed
+
+
+def test_a_stopped_turn_and_a_masked_value_are_asked_again(new_agent, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "canary-1234567")
+    for step, output in ((("respond", {"stopReason": "cancelled"}), None), (("variable", "MY_TOKEN"), str)):
+        assert not any(new_agent(record="r.jsonl").ask(do(step), output).replayed for _ in range(2))
+
+
+def test_no_recording_stays_in_memory_once_another_turn_has_ended(new_agent):
+    def held():
+        gc.collect()
+        found = (each for each in gc.get_objects() if type(each) in (dict, Recording))
+        return sum(type(each) is Recording or ("signature" in each and "parts" in each) for each in found)
+
+    agent = new_agent(record="r.jsonl")
+    agent.ask("first")
+    before = held()
+    for number in range(5):
+        agent.ask(f"turn {number}")
+    assert held() <= before
+
+
+def test_an_export_replaces_only_an_unedited_one(agent):
+    agent.ask("half a pair: \ud83d")
+    for name in ("a.md", "a.jsonl", "a.ipynb"):
+        assert all("Wrote 1 turn" in agent.command(f"/export {name}") for _ in range(2))
+    for path in (Path("a.md"), Path("a.ipynb")):
+        path.write_text(edited := path.read_text() + "My notes")
+        with pytest.raises(UsageError, match="not an earlier export"):
+            agent.command(f"/export {path}")
+        assert path.read_text() == edited
+
+
+def test_recordings_are_signed_where_the_file_system_has_no_links(monkeypatch):
+    monkeypatch.setattr("os.link", Mock(side_effect=PermissionError))
+    (recording := Recording("key")).sign(signing_key())
+    assert recording.is_ours and [path.name for path in home().iterdir()] == ["recording.key"]
 
 
 def test_a_record_file_must_be_one(new_agent, workplace):

@@ -11,7 +11,7 @@ from ..chat.typed import OutputType
 from ..errors import ReplayError, UsageError
 from ..exchange import Exchange
 from ..loop import on_loop, submit
-from ..replay.store import RecordFile
+from ..replay.record_file import RecordFile
 from ..reply import Reply
 from ..wording import count
 from . import arguments

@@ -8,7 +8,8 @@ from typing import Any
 from ..chat.typed import OutputType
 from ..journal.turn import ToolCall
 from ..masking import current_masker
-from ..replay.store import RecordFile, short_digest
+from ..replay.record_file import RecordFile
+from ..replay.store import short_digest
 from ..reply import Reply
 from ..rpc import Json
 from ..settings.schema import Settings

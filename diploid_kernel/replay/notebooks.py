@@ -1,7 +1,8 @@
 """A session as a notebook: either `%%agent` cells that replay, or the plain Python that worked."""
 
 import json
-import time
+import os
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..journal.turn import Turn
@@ -11,36 +12,40 @@ from ..views.markdown import transcript, turn_blocks
 from ..views.pages import closing_bundle, paginate
 from .place import slot_of
 from .recording import Recording, request_key
+from .signing import signing_key
 from .store import short_digest
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
-def replaying_cells(turns: list[Turn]) -> list[Json]:
-    cells = [_cell("code", "%load_ext diploid_kernel")]
+def replaying_cells(turns: list[Turn]) -> Iterator[Json]:
+    yield _cell("code", "%load_ext diploid_kernel")
     made: set[str] = set()
+    key = signing_key()
     for order, turn in enumerate(turns):
-        as_typed = turn.asked == turn.prompt  # else the key of its options is that of another prompt
-        key = turn.options["key"] if as_typed and "key" in turn.options else request_key(turn.asked)
-        recording = Recording.of(turn, key, thoughts=False, typed=False)
-        if recording.unusable or "[masked" in turn.asked or (turn.options.get("line") and not as_typed):
-            cells.append(_cell("markdown", transcript([turn])))
+        asked, line = turn.asked, turn.options.get("line", "")
+        as_typed = asked == turn.prompt  # else the key of its options is that of another prompt
+        request = turn.options["key"] if as_typed and "key" in turn.options else request_key(asked)
+        recording = Recording.of(turn, request, thoughts=False, typed="--as" in line)
+        if recording.unusable or "[masked" in asked or (line and not as_typed):
+            yield _cell("markdown", transcript([turn]))
             continue
-        wanted = {label.rpartition("variable ")[2].removeprefix("@") for label in recording.inputs}
-        if needs := sorted(name for name in wanted - made if not name.startswith("cell ")):
-            cells.append(
-                _cell("markdown", literal(f"The next cell replays if these are as they were: {', '.join(needs)}."))
-            )
-        made |= wanted | {*recording.binds}
+        if recording.inputs:
+            wanted = {label.rpartition("variable ")[2].removeprefix("@") for label in recording.inputs}
+            if needs := sorted(name for name in wanted - made if not name.startswith("cell ")):
+                yield _cell(
+                    "markdown", literal(f"The next cell replays if these are as they were: {', '.join(needs)}.")
+                )
+            made |= wanted
+        made.update(recording.binds)
 
-        cell = _cell("code", f"%%agent {turn.options.get('line', '')}".rstrip() + f"\n{turn.asked}")
-        cell["id"] = short_digest(turn.at, turn.number, time.time())
+        cell = _cell("code", f"%%agent {line}".rstrip() + f"\n{asked}")
         recording.at = recording.first = recording.since = round(turn.at + order / 1000, 3)
         recording.slot = slot_of(cell["id"], 0)
         if not turn.adopted:  # what someone else recorded stays theirs
-            recording.sign()
-        cells.append(cell | {"outputs": outputs_of(turn, recording.saved())})
-    return cells
+            recording.sign(key)
+        cell["outputs"] = outputs_of(turn, recording.saved())
+        yield cell
 
 
 def outputs_of(turn: Turn, recording: Json) -> list[Json]:
@@ -56,13 +61,21 @@ def plain_cells(turns: list[Turn]) -> list[Json]:
     return cells
 
 
-def notebook_file(cells: list[Json], mark: str) -> bytes:
+def notebook_file(cells: Iterable[Json], mark: str) -> Iterator[bytes]:
     """`mark` names the export and its cells' sources, so that a later export can tell that nobody has edited it."""
-    cells = [{"id": short_digest(number, cell["source"]), **cell} for number, cell in enumerate(cells)]
-    metadata = {mark: sources_digest(cells), "kernelspec": _KERNEL}
-    lines = ",\n".join(map(json.dumps, cells))  # a cell on each, since `indent` takes as long as all the rest
-    head = f'"metadata": {json.dumps(metadata)}, "nbformat": 4, "nbformat_minor": 5'
-    return f'{{{head}, "cells": [\n{lines}\n]}}\n'.encode()
+    from pydantic_core import PydanticSerializationError, to_json  # three times as quick as `json`
+
+    sources: list[str] = []
+    yield b'{"cells": ['
+    for cell in cells:
+        yield b",\n" if sources else b"\n"
+        sources.append(cell["source"])
+        try:
+            yield to_json(cell)
+        except PydanticSerializationError:  # half a surrogate pair
+            yield json.dumps(cell).encode()
+    metadata = json.dumps({mark: short_digest(sources), "kernelspec": _KERNEL})
+    yield f'\n], "metadata": {metadata}, "nbformat": 4, "nbformat_minor": 5}}\n'.encode()
 
 
 def sources_digest(cells: list[Json]) -> str:
@@ -71,4 +84,4 @@ def sources_digest(cells: list[Json]) -> str:
 
 def _cell(kind: str, source: str) -> Json:
     code: dict[str, Any] = {"execution_count": None, "outputs": []} if kind == "code" else {}
-    return {"cell_type": kind, "metadata": {}, "source": source, **code}
+    return {"id": os.urandom(8).hex(), "cell_type": kind, "metadata": {}, "source": source, **code}

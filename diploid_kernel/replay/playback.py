@@ -2,6 +2,7 @@
 
 import difflib
 import time
+from collections.abc import Iterable
 from datetime import datetime
 
 from ..chat.approval import by_guards, denying_rule, put
@@ -18,7 +19,7 @@ from .recording import Recording
 from .staleness import Verdict, changed_later
 
 
-async def approve(recording: Recording, others: list[Recording], chat: Chat, audience: Audience) -> None:
+async def approve(recording: Recording, others: Iterable[Recording], chat: Chat, audience: Audience) -> None:
     """Code that someone else recorded runs only with approval, which covers the `others` of its notebook too."""
     for code in recording.steps:
         call = {"name": f"mcp__{SERVER_NAME}__run_python", "kind": "execute", "input": {"code": code}}

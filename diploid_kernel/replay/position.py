@@ -14,7 +14,7 @@ from .staleness import REMEMBERED_ANSWERS
 class Position:
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
-        self._shown: dict[str, tuple[Recording, str, Json]] = {}  # by slot, in the order first shown in this kernel
+        self._shown: dict[str, str] = {}  # slot → its recording's id, in the order first shown in this kernel
         chat.on_reopen.append(self._shown.clear)  # one identity's turns never join another's conversation
 
     def is_newest(self, slot: str) -> bool:
@@ -27,15 +27,14 @@ class Position:
             state.return_to(known.session)
         if not known or not self._is_behind_us(known):
             self._rewind(slot)
-            self._adopt(slot, recording, prompt, options)
+            self._adopt(slot, recording.id, recording, prompt, options)
         state.recordings[recording.id].is_current = True
-        self.shown(slot, recording, prompt, options)
+        self.shown(slot, recording)
 
     def join(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
         """A turn that ran in the background comes after whatever has been said meanwhile."""
-        self._adopt(slot, recording, prompt, options)
-        self._chat.journal.state.recordings[recording.id].is_current = True
-        self.shown(slot, recording, prompt, options)
+        self._adopt(slot, recording.id, recording, prompt, options)
+        self.shown(slot, recording)
 
     def before_asking(self, slot: str, prompt: str) -> None:
         """Asking again branches from just before the old turn, but a cell used as a chat box goes on."""
@@ -44,8 +43,8 @@ class Position:
             state.return_to(old.session)
             self._rewind(slot)
 
-    def shown(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
-        self._shown[slot] = recording, prompt, options
+    def shown(self, slot: str, recording: Recording) -> None:
+        self._shown[slot] = recording.id
 
     def recent_slots(self, newest: Turn | None) -> list[str]:
         earlier = zip(range(REMEMBERED_ANSWERS), lineage(newest), strict=False)
@@ -62,13 +61,13 @@ class Position:
         dropped = {turn.slot for turn in lineage(state.session.head, until=old)}
         base, line = old.parent.number if old.parent else 0, state.session.line
         self._chat.journal.append({"type": "session", "session": max(state.sessions) + 1, "base": base, "line": line})
-        for above, shown in self._shown.items():  # asked later, but standing above this cell
+        for above, id in self._shown.items():  # asked later, but standing above this cell
             if above == slot:
                 break
-            if above in dropped:
-                self._adopt(above, *shown)
+            if above in dropped and (turn := state.recordings.get(id)):
+                self._adopt(above, id, Recording.of(turn, "", thoughts=False, typed=False), turn.prompt, turn.options)
 
-    def _adopt(self, slot: str, recording: Recording, prompt: str, options: Json) -> None:
+    def _adopt(self, slot: str, id: str, recording: Recording, prompt: str, options: Json) -> None:
         state = self._chat.journal.state
         number = state.last_turn + 1
         evidence = {name: getattr(recording, name) for name in EVIDENCE}
@@ -86,7 +85,8 @@ class Position:
             {"type": "evidence", **evidence},
             {"type": "end", "stop_reason": recording.stop_reason},
             *({**event, "session": state.session.number} for event in recording.plugin_events()),
-            {"type": "recorded", "id": recording.id},
+            {"type": "recorded", "id": id},
         ]
         for event in events:
             self._chat.journal.append({**event, "turn": number})
+        state.turns[number].is_current = True

@@ -3,8 +3,6 @@
 import hashlib
 import hmac
 import json
-import os
-from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +14,8 @@ from ..home import home, write_private
 from ..journal.turn import Turn
 from ..rpc import Json
 from .parts import check_parts, parts_of
-from .store import short_digest
+from .signing import signature, signing_key
+from .store import canonical, short_digest
 
 VERSION = 1
 _EXCERPT = 300
@@ -35,6 +34,18 @@ def request_key(
     prompt: str, schema: str = "", engine: str | None = None, model: str | None = None, chat: str = ""
 ) -> str:
     return short_digest(prompt.strip().replace("\r\n", "\n"), schema, engine, model, chat)
+
+
+@dataclass(frozen=True, slots=True)
+class Gist:
+    """All that a kernel remembers of a turn's recording. The rest is in the output and in the local store."""
+
+    id: str
+    key: str
+    prompt: str
+    answer: str
+    first: float
+    since: float
 
 
 @dataclass
@@ -92,9 +103,9 @@ class Recording:
             raise Unreadable("is damaged")
         return recording
 
-    def sign(self) -> None:
+    def sign(self, key: bytes) -> None:
         """Nothing may change it afterwards."""
-        self.signature = _sign(self._checksum)
+        self.signature = signature(self._checksum, key) if key else ""
 
     def saved(self) -> Json:
         return {"version": VERSION, "id": self.id, **self._content(), "signature": self.signature}
@@ -107,6 +118,10 @@ class Recording:
     def answer(self) -> str:
         """Changes with anything that a later turn of the conversation would have seen."""
         return short_digest(self.key, self.inputs, self.text, self.steps)[:8]
+
+    @property
+    def gist(self) -> Gist:
+        return Gist(self.id, self.key, self.prompt, self.answer, self.first, self.since)
 
     @property
     def text(self) -> str:
@@ -127,7 +142,8 @@ class Recording:
 
     @property
     def is_ours(self) -> bool:
-        return hmac.compare_digest(self.signature.encode(errors="replace"), _sign(self._checksum).encode())
+        key, given = signing_key(), self.signature.encode(errors="replace")
+        return bool(key) and hmac.compare_digest(given, signature(self._checksum, key).encode())
 
     @property
     def trusted(self) -> bool:
@@ -142,12 +158,15 @@ class Recording:
 
     @cached_property
     def _checksum(self) -> str:
-        return hashlib.sha256(json.dumps(self._content(), sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(canonical(self._content()).encode()).hexdigest()
 
     def _content(self) -> Json:
-        values = {name: getattr(self, name) for name in _TYPES if name != "signature"}
         # A browser saves 1.0 as 1, which must not change the checksum.
-        return {name: int(v) if isinstance(v, float) and v.is_integer() else v for name, v in values.items() if v}
+        return {
+            name: int(value) if type(value) is float and value.is_integer() else value
+            for name, value in vars(self).items()
+            if value and name in _TYPES and name != "signature"
+        }
 
     def _check(self) -> None:
         if not all(isinstance(getattr(self, name), expected) for name, expected in _TYPES.items()):
@@ -175,18 +194,3 @@ def _flaw(turn: Turn, *, typed: bool) -> str:
     if any("[masked" in call.code for call in steps) or (typed and "[masked" in turn.text):
         return "a secret was masked in its code or its value"
     return ""
-
-
-def _sign(checksum: str) -> str:
-    return hmac.new(_secret(), checksum.encode(), "sha256").hexdigest()[:32]
-
-
-def _secret() -> bytes:
-    path = home() / "recording.key"
-    if not path.exists():
-        draft = path.with_name(f"recording.{os.urandom(8).hex()}")
-        write_private(draft, os.urandom(32))
-        with suppress(FileExistsError):  # another kernel was first, and may have signed with its own already
-            os.link(draft, path)
-        draft.unlink()
-    return path.read_bytes()

@@ -16,10 +16,11 @@ from .background import BackgroundCells
 from .place import Place, Places
 from .playback import approve, diff, play
 from .position import Position
-from .recording import Recording, excerpt, request_key
+from .recording import Gist, Recording, excerpt, request_key
 from .reruns import Reruns
 from .shelf import Shelf
 from .staleness import Verdict, changed_conversation, judge
+from .unrepeated import Unrepeated
 
 
 @dataclass
@@ -43,9 +44,11 @@ class Replayer:
         self._chat, self._places, self._scope = chat, places, scope
         self._shelf = Shelf(chat, places, scope)
         self._position = Position(chat)
-        self._reruns = Reruns(chat, self._shelf)
+        self._unrepeated = Unrepeated(chat, places)
+        self._reruns = Reruns(chat, self._shelf, self._unrepeated)
         self._later = BackgroundCells(chat)
         self._to_keep: dict[str, Turn] = {}  # by key
+        self._recorded: Turn | None = None
 
     def keep(self, turn: Turn, place: Place) -> Json:
         """Record a turn that no cell asked for, as this place's."""
@@ -74,7 +77,7 @@ class Replayer:
             if kept := self._to_keep.pop(key, None):
                 self.keep(kept, place)
             runner, prompt = Runner(chat, audience, chat.masker), chat.masker().text(request.text)
-            attempt = _Attempt(request, audience, runner, prompt, key, place, *self._shelf.gather(place))
+            attempt = _Attempt(request, audience, runner, prompt, key, place, *self._shelf.gather(place, key))
             outcome = await self._replay(attempt)
             return outcome if isinstance(outcome, Turn) else await self._ask(attempt, outcome)
 
@@ -90,11 +93,11 @@ class Replayer:
             turn = Turn(0, 0, attempt.prompt, recording.at, recording=recording.saved())
             verdict = await self._judge(recording, turn, attempt)
             if not verdict.stale:
-                others = [] if recording.trusted else self._shelf.at_opening
-                await approve(recording, others, self._chat, attempt.audience)
+                await approve(recording, self._shelf.at_opening(), self._chat, attempt.audience)
                 verdict = await play(recording, turn, verdict, runner, self._chat, attempt.audience, pinned=request.pin)
             if not verdict.stale:
                 turn.remarks += [f"{attempt.problem}, so another is used"] * bool(attempt.problem)
+                turn.remarks += self._unrepeated.of_turn(turn, place, is_known=self._shelf.is_this_chats(recording))
                 self._position.replayed(place.slot, recording, attempt.prompt, request.options)
                 self._shelf.keep(recording, place)
                 return turn
@@ -169,10 +172,13 @@ class Replayer:
             if turn := state.turns.get(number):
                 self._record(turn, attempt.key, attempt.place, self._previous(attempt), typed=bool(request.output))
 
-    def _record(self, turn: Turn, key: str, place: Place, previous: Recording | None, *, typed: bool) -> Json:
+    def _record(self, turn: Turn, key: str, place: Place, previous: Gist | None, *, typed: bool) -> Json:
         recording = self._seal(turn, key, place, previous, self._position.recent_slots(turn.parent), typed=typed)
+        if self._recorded and self._recorded is not turn:
+            self._recorded.recording = None  # its output has it by now
+        self._recorded = turn
         if not recording.unusable:
-            self._position.shown(place.slot, recording, turn.prompt, turn.options)
+            self._position.shown(place.slot, recording)
             self._chat.journal.write({"type": "recorded", "turn": turn.number, "id": recording.id})
         return recording.saved()
 
@@ -185,16 +191,16 @@ class Replayer:
             self._chat.journal.write()
 
     def _seal(
-        self, turn: Turn, key: str, place: Place, previous: Recording | None, seen: list[str], *, typed: bool
+        self, turn: Turn, key: str, place: Place, previous: Gist | None, seen: list[str], *, typed: bool
     ) -> Recording:
         recording = Recording.of(turn, key, thoughts=bool(self._chat.chosen("thoughts")), typed=typed)
         self._shelf.seal(recording, place, self._shelf.answers.get(place.slot) or previous, seen)
         turn.recording = self._shelf.keep(recording, place)
         return recording
 
-    def _previous(self, attempt: _Attempt) -> Recording | None:
+    def _previous(self, attempt: _Attempt) -> Gist | None:
         """What this request's place held before. An output copied from another cell does not count."""
         slot, answers = attempt.place.slot, self._shelf.answers
-        own = (each for each in attempt.known if each.first and each.slot == slot)
-        renumbered = (each for each in attempt.candidates if each.slot not in answers)
+        own = (each.gist for each in attempt.known if each.first and each.slot == slot)
+        renumbered = (each.gist for each in attempt.candidates if each.slot not in answers)
         return next(own, None) or answers.get(slot) or next(renumbered, None)

@@ -15,13 +15,14 @@ from ..work import reports
 from .place import Place
 from .recording import Recording
 from .shelf import Shelf
+from .unrepeated import Unrepeated, variables_in
 
 _OF_ONE_ENGINE = ("model", "mode")  # their names mean nothing to a colleague's other engine
 
 
 class Reruns:
-    def __init__(self, chat: Chat, shelf: Shelf) -> None:
-        self._chat, self._shelf = chat, shelf
+    def __init__(self, chat: Chat, shelf: Shelf, unrepeated: Unrepeated) -> None:
+        self._chat, self._shelf, self._unrepeated = chat, shelf, unrepeated
         # For each identity: a session's number in another chat's recording → its number here.
         self._sessions: defaultdict[str, dict[int, int]] = defaultdict(lambda: {1: 1})
 
@@ -30,9 +31,9 @@ class Reruns:
     ) -> Turn | Report:
         chat, shown = self._chat, self._shelf.shown.get(place.slot)
         # Only the cell's last use counts, since one cell can be a chat box in which /new is typed twice.
-        known = (each for each in self._shelf.gather(place)[0] if each.slot == place.slot or each.key == key)
+        known = (each for each in self._shelf.gather(place, key)[0] if each.slot == place.slot or each.key == key)
         last = shown or next(known, None)
-        earlier = last if last and last.key == key and chat.settings.replay != "off" else None
+        earlier = last if isinstance(last, Recording) and last.key == key and chat.settings.replay != "off" else None
         # Running the cell once more in the same kernel is the way to ask for the real thing.
         is_rerun = chat.settings.replay == "only" or bool(earlier and not shown)
         work = self._started_by(earlier) if earlier and command.rerun == "shown" else None
@@ -52,15 +53,17 @@ class Reruns:
         elif is_rerun and (command.rerun == "shown" or (earlier and earlier.id in chat.journal.state.applied)):
             saved = earlier.report if earlier else []  # the journal may know what has become of it since
             report = Report.from_json(reports.report(work, chat.work).as_json() if work else saved)
+            names = {*(earlier.binds if earlier else ()), *self._unrepeated.variables_of(work)}
+            report.blocks += [f"Its {words}." for words in self._unrepeated.tell(names, place)]
             report.blocks.append(f"/{command.name} was not run again. To run it, run this cell once more.")
         else:
             with chat.journal.held() if is_rerun else nullcontext():
                 result = await commands.run(chat, request.text, audience, is_rerun=is_rerun)
             if isinstance(result, Turn):
-                result.recording = self._record(Report(Markdown(result.text)), key, place).saved()
+                result.recording = self._record(Report(Markdown(result.text)), key, place, turn=result).saved()
                 return result
             report, earlier = result, earlier if is_rerun else None
-        recording = earlier or self._record(report, key, place, engine)
+        recording = earlier or self._record(report, key, place, engine=engine)
         report.recording = self._shelf.keep(recording, place) if earlier else recording.saved()
         if command.rerun == "once" and recording.id not in chat.journal.state.applied:
             with chat.journal.held() if is_rerun else nullcontext():
@@ -74,12 +77,15 @@ class Reruns:
         return report
 
     def _started_by(self, earlier: Recording) -> Work | None:
-        is_this_chats = earlier.chat == self._chat.name and not self._shelf.is_anothers(earlier) and earlier.is_ours
-        return reports.subject(earlier.report, self._chat.work) if is_this_chats else None
+        return reports.subject(earlier.report, self._chat.work) if self._shelf.is_this_chats(earlier) else None
 
-    def _record(self, report: Report, key: str, place: Place, engine: str = "") -> Recording:
+    def _record(
+        self, report: Report, key: str, place: Place, *, engine: str = "", turn: Turn | None = None
+    ) -> Recording:
         session = self._chat.journal.state.session.line
         recording = Recording(key, engine=engine, report=report.as_json(), session=session)
+        work = reports.subject(recording.report, self._chat.work)
+        recording.binds = sorted(variables_in(turn.evidence) if turn else self._unrepeated.variables_of(work))
         self._shelf.seal(recording, place)
         self._shelf.keep(recording, place)
         return recording

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ..workspace.digests import VAGUE
 from ..workspace.evidence import LATER, MISSING, Evidence
-from .recording import Recording
+from .recording import Gist, Recording
 
 REMEMBERED_ANSWERS = 20
 
@@ -18,7 +18,7 @@ class Verdict:
     remarks: list[str] = field(default_factory=list)
 
 
-def changed_conversation(recording: Recording, answers: Mapping[str, Recording], own_slot: str) -> str:
+def changed_conversation(recording: Recording, answers: Mapping[str, Gist], own_slot: str) -> str:
     """`answers` has each slot's present answer. Only cells first asked earlier count, so re-asking ends."""
     saw = dict(entry.partition(":")[::2] for entry in recording.saw.split())
     for slot, other in answers.items():

@@ -1,28 +1,27 @@
-"""Where recordings are kept: in a notebook's outputs, in the local store, and in a file that the user names.
+"""Where recordings are kept: in a notebook's outputs, and in the local store.
 
 It is used as the extension loads, so it treats recordings as plain JSON and imports little.
 """
 
 import hashlib
 import json
-import os
-from codecs import BOM_UTF8
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..errors import ReplayError
 from ..home import home, open_private, private_folder
 
 MIME = "application/vnd.diploid.recording+json"
-_HEADER = {"format": "diploid-recordings", "version": 1}
+
+canonical = json.JSONEncoder(sort_keys=True).encode
 
 
 def short_digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(canonical(parts).encode()).hexdigest()[:16]
 
 
 def source_place(source: str, rank: int) -> str:
@@ -99,88 +98,29 @@ class LocalStore:
     def __init__(self, folder: Path, cell: str) -> None:
         self._path = home() / "recordings" / f"{short_digest(str(folder), cell)}.jsonl"
 
-    def recordings(self) -> list[Any]:
-        with suppress(OSError):
-            return _parsed(self._path.read_bytes())
+    def recordings(self, holding: str = "", last: int = 0) -> list[Any]:
+        """Those that hold this digest, or the `last` few of them. A cell that is a chat box has thousands."""
+        with suppress(OSError), open(self._path, "rb") as file:
+            return parsed([line for line in file if holding.encode() in line][-last:])
         return []
 
-    def keep(self, recordings: list[Any]) -> None:
-        known = self.recordings()
+    def keep(self, recordings: list[Any], holding: str = "") -> None:
+        known = self.recordings(holding)
         if new := [recording for recording in recordings if recording not in known]:
             with suppress(OSError):  # the output holds them too, and a full disk is the journal's to report
                 private_folder(self._path.parent)
                 with open(self._path, "ab", opener=open_private) as file:
-                    file.write(_lines(new))
+                    file.write(json_lines(new))
 
 
-class RecordFile:
-    def __init__(self, path: Path, *, is_private: bool = False) -> None:
-        self.path, self.is_private = path, is_private
-        self.is_damaged = False
-        self._size = -1
-        self._has_header = False
-        self._by_place: dict[str, list[Any]] = {}
-
-    def by_place(self) -> dict[str, list[Any]]:
-        self._refresh()
-        return self._by_place
-
-    def recordings(self, place: str) -> list[Any]:
-        return self.by_place().get(place, [])
-
-    def keep(self, place: str, recording: Any) -> None:
-        if recording not in self.recordings(place):
-            self.append(place, recording)
-
-    def prepare(self) -> None:
-        """Raises now if it could not be added to later."""
-        self._refresh()
-        self._write([])
-
-    def append(self, place: str, recording: Any) -> None:
-        """Reads nothing, so it stays cheap while another process writes too."""
-        self._write([{"place": place, "recording": recording}])
-        self._by_place.setdefault(place, []).append(recording)
-
-    def _write(self, entries: list[Any]) -> None:
-        try:
-            if self.is_private:
-                private_folder(self.path.parent)
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with open(self.path, "ab", opener=open_private if self.is_private else None) as file:
-                self._size += file.write(_lines([_HEADER] * (not self._has_header or not file.tell()) + entries))
-        except OSError as error:
-            raise ReplayError(f"Cannot write {self.path}: {error.strerror}. Set record to another file.") from None
-        self._has_header = True
-
-    def _refresh(self) -> None:
-        try:
-            if (os.path.getsize(self.path) if self.path.is_file() else 0) == self._size:
-                return
-            whole = self.path.read_bytes() if self.path.is_file() else b""
-        except OSError as error:
-            raise ReplayError(f"Cannot read {self.path}: {error.strerror}. Set record to another file.") from None
-        content = whole.removeprefix(BOM_UTF8)
-        header, *entries = _parsed(content) or [None]
-        is_cut_within_header = _lines([_HEADER]).strip().startswith(content.strip())
-        if header != _HEADER and not is_cut_within_header:
-            advice = "Set record to another file, or upgrade diploid-kernel if a newer one wrote it."
-            raise ReplayError(f"{self.path} is not a file of recordings, version {_HEADER['version']}. {advice}")
-        self._size, self._by_place, self._has_header = len(whole), {}, header == _HEADER
-        self.is_damaged = sum(bool(line.strip()) for line in content.splitlines()) > len(entries) + 1
-        for entry in entries:
-            if isinstance(entry, dict) and entry != _HEADER:
-                self._by_place.setdefault(str(entry.get("place")), []).append(entry.get("recording"))
-
-
-def _lines(values: list[Any]) -> bytes:
+def json_lines(values: list[Any]) -> bytes:
     # Each starts a line of its own, even after a writer that died in the middle of one.
     return "".join(f"\n{json.dumps(value, separators=(',', ':'))}" for value in values).encode()
 
 
-def _parsed(content: bytes) -> list[Any]:
+def parsed(lines: Iterable[bytes]) -> list[Any]:
     values = []
-    for line in content.splitlines():
+    for line in lines:
         with suppress(ValueError, RecursionError):
             values.append(json.loads(line))
     return values

@@ -42,7 +42,7 @@ _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b-\u200f\u2028-\u202
 
 def printable(text: str) -> str:
     """Without the control characters that steer a terminal, or that renderers take for line ends."""
-    return _CONTROL.sub("", text)
+    return text if text.replace("\n", "").isprintable() else _CONTROL.sub("", text)  # the test is far quicker
 
 
 def revealed(text: str) -> str:

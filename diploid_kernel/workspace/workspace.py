@@ -24,6 +24,7 @@ from .describe import picture, summary
 from .tools import workspace_tools
 
 _CODE_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_LASTING = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.GeneratorExp)
 
 _one_at_a_time = threading.RLock()  # capturing output is process-wide
 _WAIT_FOR_OTHERS = 30  # seconds; the other code may itself be waiting for us
@@ -113,9 +114,10 @@ class Workspace:
 
     def execute(self, code: str) -> Any:
         """Run code as a cell would, and return the value of its last line."""
-        source, name = self._transformed(code), f"<agent-{next(_runs)}>"
+        tree = ast.parse(source := self._transformed(code), "<agent>")
+        # Only what it defines can need its source later, for a traceback or a digest.
+        name = f"<agent-{next(_runs)}>" if any(isinstance(node, _LASTING) for node in ast.walk(tree)) else "<agent>"
         linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-        tree = ast.parse(source, name)
         last = tree.body[-1] if tree.body and not code.rstrip().endswith(";") else None
         pieces: list[tuple[Any, str]] = [(tree, "exec")]
         if isinstance(last, ast.Expr):

@@ -1,8 +1,11 @@
 """/export and /import: a session to and from a file."""
 
 import json
+import os
 import re
-from collections.abc import Callable
+import shutil
+import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,22 +27,32 @@ _MARK = "diploid-export"
 _BOUNDARY = re.compile(r"\[system: (new session started|switched to model .*|resumed session|branched session)\]")
 
 
-def _markdown(session: Session, journal: Path) -> bytes:
-    return f"<!-- {_MARK} -->\n\n{transcript(session.turns())}\n".encode(errors="replace")
+def _markdown(session: Session, journal: Path) -> Iterable[bytes]:
+    body = f"\n{transcript(session.turns())}\n".encode(errors="replace")
+    return _heading(body), body
 
 
-def _json_lines(session: Session, journal: Path) -> bytes:
+def _heading(body: bytes) -> bytes:
+    """By which a later export can tell that nobody has edited this one."""
+    return f"<!-- {_MARK} {zlib.crc32(body):08x} -->\n".encode()
+
+
+def _json_lines(session: Session, journal: Path) -> Iterable[bytes]:
     asked = {turn.number: turn.asked for turn in session.turns()}
     theirs = (event for event in journal_file.read(journal) if event and event.get("turn") in asked)
     events = (event | {"text": asked[event["turn"]]} if event["type"] == "prompt" else event for event in theirs)
-    return b"".join(map(journal_file.encode, ({"format": _MARK, "version": journal_file.VERSION}, *events)))
+    return map(journal_file.encode, ({"format": _MARK, "version": journal_file.VERSION}, *events))
 
 
-def _notebook(session: Session, journal: Path) -> bytes:
+def _notebook(session: Session, journal: Path) -> Iterable[bytes]:
     return notebooks.notebook_file(notebooks.replaying_cells(session.turns()), _MARK)
 
 
-_WRITERS: dict[str, Callable[[Session, Path], bytes]] = {".md": _markdown, ".jsonl": _json_lines, ".ipynb": _notebook}
+def _code(session: Session, journal: Path) -> Iterable[bytes]:
+    return notebooks.notebook_file(notebooks.plain_cells(session.turns()), _MARK)
+
+
+_WRITERS = {".md": _markdown, ".jsonl": _json_lines, ".ipynb": _notebook}
 
 
 def export_session(session: Session, journal: Path, path: Path, *, code: bool) -> str:
@@ -47,23 +60,34 @@ def export_session(session: Session, journal: Path, path: Path, *, code: bool) -
         raise UsageError(
             f"Cannot tell the format of {path.name}. End it in one of: {', '.join(['.ipynb'] if code else _WRITERS)}."
         )
-    content = (
-        notebooks.notebook_file(notebooks.plain_cells(session.turns()), _MARK) if code else write(session, journal)
-    )
     try:
         if path.exists() and not _is_an_export(path.read_bytes()):
             raise UsageError(f"{path} exists, and is not an earlier export as we left it. Choose another name.")
-        path.write_bytes(content)
+        _replace(path.resolve(), (_code if code else write)(session, journal))
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     return f"Wrote {count(len(session.turns()), 'turn')} to {path}."
 
 
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
+    """In one step, so that a failure leaves the earlier export as it was."""
+    draft = path.with_name(f".{os.urandom(8).hex()}")
+    try:
+        with open(draft, "wb", buffering=2**20) as file:
+            file.writelines(pieces)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _is_an_export(content: bytes) -> bool:
-    with suppress(ValueError, LookupError, TypeError):
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         notebook = json.loads(content)
         return bool(notebook["metadata"].get(_MARK) == notebooks.sources_digest(notebook["cells"]))
-    return not content or _MARK.encode() in content[:40]
+    first, _, rest = content.replace(b"\r\n", b"\n").partition(b"\n")
+    return not content or first + b"\n" == _heading(rest) or (journal_file.parse(first) or {}).get("format") == _MARK
 
 
 @command("export", "[--code] [FILE]")
