@@ -10,6 +10,8 @@ from support.runs import RECORDING
 from support.scripted import call, do, events, identity, journals, python, tool, write_file, write_settings
 
 from diploid_kernel import Agent
+from diploid_kernel.journal.turn import Turn
+from diploid_kernel.replay.ancestry import Ancestry
 from diploid_kernel.replay.check import check
 
 
@@ -219,6 +221,20 @@ def test_editing_an_earlier_cell_branches_and_the_newest_is_a_chat_box(new_book,
     book.cells["b"] = ask("second, edited")
     assert "prompt or options have changed" in book.run("b").markdown
     assert re.findall(r"<user>(.*)", scripted.context) == ["first"]
+
+
+def test_finding_every_turn_of_a_conversation_reads_each_once():
+    class Counted(dict):
+        def __getitem__(self, number):
+            reads.append(number)
+            return super().__getitem__(number)
+
+    turns, reads, ancestry = Counted(), [], Ancestry()
+    for number, follows in [*((n, n - 1 or None) for n in range(1, 101)), (101, 100), (102, 50)]:
+        turns[number] = Turn(number, 1, "", 0, follows, slot=f"slot {number % 100}", among=turns)
+    assert [ancestry.find(f"slot {n}", turns.get(100)) for n in range(1, 100)] == [*range(1, 100)]
+    assert ancestry.find("slot 1", turns.get(101)) == 101 and len(reads) == 100
+    assert [ancestry.find(f"slot {n}", turns.get(102)) for n in (1, 2, 51)] == [1, 102, None]
 
 
 def test_a_stale_cell_is_asked_in_the_session_that_it_belongs_to(new_book, scripted):

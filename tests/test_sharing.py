@@ -16,6 +16,7 @@ from support.scripted import do, journals, python, tool, write_file, write_setti
 
 from diploid_kernel.errors import ReplayError, UsageError
 from diploid_kernel.home import home
+from diploid_kernel.journal.turn import Turn
 from diploid_kernel.replay.recording import Recording
 from diploid_kernel.replay.signing import signing_key
 
@@ -201,18 +202,18 @@ def test_a_stopped_turn_and_a_masked_value_are_asked_again(new_agent, monkeypatc
         assert not any(new_agent(record="r.jsonl").ask(do(step), output).replayed for _ in range(2))
 
 
-def test_no_recording_stays_in_memory_once_another_turn_has_ended(new_agent):
+def test_only_its_turn_holds_a_recording_in_memory(new_agent):
     def held():
         gc.collect()
-        found = (each for each in gc.get_objects() if type(each) in (dict, Recording))
-        return sum(type(each) is Recording or ("signature" in each and "parts" in each) for each in found)
+        objects = gc.get_objects()
+        saved = {id(each) for each in objects if type(each) is dict and "signature" in each and "parts" in each}
+        saved -= {id(each.recording) for each in objects if type(each) is Turn}
+        return len(saved) + sum(type(each) is Recording for each in objects)
 
-    agent = new_agent(record="r.jsonl")
-    agent.ask("first")
     before = held()
-    for number in range(5):
-        agent.ask(f"turn {number}")
-    assert held() <= before
+    for agent in (new_agent(record="r.jsonl"), new_agent(record="r.jsonl")):
+        replayed = [agent.ask(f"turn {number}").replayed for number in range(5)]
+    assert all(replayed) and held() <= before
 
 
 def test_an_export_replaces_only_an_unedited_one(agent):

@@ -1,16 +1,37 @@
 """The agent at work in a live kernel."""
 
 import json
+import os
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
-from support.scripted import call, do, events, python, shell_call, tool, write_settings
+from support.kernel import Kernel
+from support.scripted import Scripted, call, do, events, python, shell_call, tool, write_settings
 
 
 @pytest.fixture
 def trusting(monkeypatch):
     monkeypatch.setenv("DIPLOID_APPROVE", "all")
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory, pytestconfig):
+    """A kernel that approves everything, for the tests that do not mind what has run in it."""
+    folder = tmp_path_factory.mktemp("shared")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("DIPLOID_")]:
+            patch.delenv(name)
+        patch.setenv("DIPLOID_HOME", str(folder / "state"))
+        patch.setenv("DIPLOID_ENGINE", Scripted(folder / "received.jsonl").command())
+        patch.setenv("DIPLOID_APPROVE", "all")
+        patch.setenv("IPYTHONDIR", str(folder / ".ipython"))
+        patch.chdir(folder)
+        kernel = Kernel()
+    if pytestconfig.getoption("--nest-asyncio"):
+        kernel.run("__import__('nest_asyncio').apply()")
+    yield kernel
+    kernel.stop()
 
 
 def told(kernel, *steps):
@@ -61,12 +82,12 @@ def test_a_shell_command_cannot_pass_for_our_tool(agent, disguise):
     assert agent.ask(do(("permission", {**shell_call(), **disguise}))).text == "[reject_once] "
 
 
-def test_output_comes_in_order_within_the_reply(trusting, kernel):
+def test_output_comes_in_order_within_the_reply(shared):
     code = """import pandas as pd, matplotlib.pyplot as plt
 print('printed')
 display(pd.DataFrame({'cell': [7]}))
 plt.plot([1, 2]);"""
-    run = kernel.run(f"%agent {do(('say', 'Before.'), python(code), ('say', 'After.'))}")
+    run = shared.run(f"%agent {do(('say', 'Before.'), python(code), ('say', 'After.'))}")
     kinds = [next(k for k in ("image/png", "text/html", "text/markdown") if k in o["data"]) for o in run.outputs]
     assert kinds == ["text/markdown", "text/html", "image/png", "text/markdown", "text/markdown"]
     first, after, _ = run.bundles("text/markdown")
@@ -79,11 +100,11 @@ def test_a_call_never_overtakes_what_was_said_before_it(agent):
     assert [each.ours for each in agent.ask(do(*steps)).tool_calls] == [False, True] * 100
 
 
-def test_magics_and_await(trusting, kernel):
+def test_magics_and_await(shared):
     steps = "%time y = 5", "!echo shell", "import asyncio\nawait asyncio.sleep(0.01, result=y)", "len?"
-    answer = told(kernel, *map(python, steps))
+    answer = told(shared, *map(python, steps))
     assert "Wall time" in answer and "shell" in answer and "\n5\n" in answer and "number of items" in answer
-    assert kernel.value("await asyncio.sleep(0, result='the kernel still awaits')") == "the kernel still awaits"
+    assert shared.value("await asyncio.sleep(0, result='the kernel still awaits')") == "the kernel still awaits"
 
 
 def test_logging_subprocesses_and_odd_values_are_captured(trusting, kernel, monkeypatch):
@@ -117,8 +138,8 @@ def test_bad_code_gets_a_useful_result_and_the_kernel_lives(trusting, kernel):
     assert "Wrong arguments for run_python: code" in told(kernel, call("run_python", script="1"))
 
 
-def test_100_mb_of_prints_are_clipped(trusting, kernel):
-    answer = told(kernel, python("print('first')\nfor _ in range(100_000): print('x' * 999)\nprint('last')"))
+def test_100_mb_of_prints_are_clipped(shared):
+    answer = told(shared, python("print('first')\nfor _ in range(100_000): print('x' * 999)\nprint('last')"))
     assert answer.startswith("first") and answer.endswith("last\n") and len(answer) < 17_000
     assert "99,984,011 characters cut" in answer
 
@@ -133,16 +154,16 @@ def test_an_interrupt_stops_the_code_and_the_turn(trusting, kernel):
     assert kernel.value("'after' in globals()") == "False"
 
 
-def test_another_threads_output_is_not_taken(trusting, kernel):
-    kernel.run(
+def test_another_threads_output_is_not_taken(shared):
+    shared.run(
         "import threading; go = threading.Event()\n"
         "other = threading.Thread(target=lambda: (go.wait(), print('theirs'))); other.start()"
     )
-    assert told(kernel, python("go.set(); other.join(); print('ours')")) == "ours\n"
+    assert told(shared, python("go.set(); other.join(); print('ours')")) == "ours\n"
 
 
-def test_asking_the_same_chat_from_inside_raises(trusting, kernel):
-    assert "running this very code" in told(kernel, python("%agent are you there?"))
+def test_asking_the_same_chat_from_inside_raises(shared):
+    assert "running this very code" in told(shared, python("%agent are you there?"))
 
 
 def test_inspect_and_list_need_no_approval_and_run_no_code(kernel):
@@ -249,18 +270,18 @@ def test_a_dry_run_pages_the_prompt_and_sends_nothing(kernel, scripted):
     assert "41\\n42" not in json.dumps(run.outputs) and scripted.messages == events("prompt") == []
 
 
-def test_a_function_becomes_a_tool(kernel):
-    kernel.run("%agent hi\ndef double(n: int) -> int:\n    return 2 * n")
-    kernel.run("%agent /mcp add double")
-    assert told(kernel, call("double", n="21")) == "42\n"
-    assert "double" in kernel.run("%agent /mcp list").markdown
-    assert "Did you mean double" in kernel.run("%agent /mcp add duble").error["evalue"]
+def test_a_function_becomes_a_tool(shared):
+    shared.run("%agent hi\ndef double(n: int) -> int:\n    return 2 * n")
+    shared.run("%agent /mcp add double")
+    assert told(shared, call("double", n="21")) == "42\n"
+    assert "double" in shared.run("%agent /mcp list").markdown
+    assert "Did you mean double" in shared.run("%agent /mcp add duble").error["evalue"]
 
 
-def test_typed_cells(kernel):
-    kernel.run("from dataclasses import dataclass\n@dataclass\nclass Issue:\n    rows: int")
+def test_typed_cells(shared):
+    shared.run("from dataclasses import dataclass\n@dataclass\nclass Issue:\n    rows: int")
     answer = do(("say", '[{"rows": 3}]'))
-    kernel.run(f"%%agent --as list[Issue] -o issues\n{answer}")
-    kernel.run(f"%%agent -o size --as Literal['very big', 'small'] | None --model large\n{do(('say', 'very big'))}")
-    assert kernel.value("issues, size") == "[Issue(rows=3)] very big"
-    assert "Define the type" in kernel.run("%%agent -o x --as Nope\nhi").error["evalue"]
+    shared.run(f"%%agent --as list[Issue] -o issues\n{answer}")
+    shared.run(f"%%agent -o size --as Literal['very big', 'small'] | None --model large\n{do(('say', 'very big'))}")
+    assert shared.value("issues, size") == "[Issue(rows=3)] very big"
+    assert "Define the type" in shared.run("%%agent -o x --as Nope\nhi").error["evalue"]

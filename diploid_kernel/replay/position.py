@@ -7,13 +7,14 @@ from ..chat.chat import Chat
 from ..journal.state import lineage
 from ..journal.turn import EVIDENCE, Turn
 from ..rpc import Json
+from .ancestry import Ancestry
 from .recording import Recording
 from .staleness import REMEMBERED_ANSWERS
 
 
 class Position:
     def __init__(self, chat: Chat) -> None:
-        self._chat = chat
+        self._chat, self.ancestry = chat, Ancestry()
         self._shown: dict[str, str] = {}  # slot → its recording's id, in the order first shown in this kernel
         chat.on_reopen.append(self._shown.clear)  # one identity's turns never join another's conversation
 
@@ -25,7 +26,7 @@ class Position:
         state = self._chat.journal.state
         if known := state.recordings.get(recording.id):
             state.return_to(known.session)
-        if not known or not self._is_behind_us(known):
+        if not known or not self.ancestry.find(recording.id, state.session.head):
             self._rewind(slot)
             self._adopt(slot, recording.id, recording, prompt, options)
         state.recordings[recording.id].is_current = True
@@ -50,16 +51,13 @@ class Position:
         earlier = zip(range(REMEMBERED_ANSWERS), lineage(newest), strict=False)
         return list(dict.fromkeys(each.slot for _, each in earlier if each.slot))
 
-    def _is_behind_us(self, turn: Turn) -> bool:
-        return any(each.recording_id == turn.recording_id for each in lineage(self._chat.journal.state.session.head))
-
     def _rewind(self, slot: str) -> None:
         state = self._chat.journal.state
-        old = state.slots.get(slot) and next((t for t in lineage(state.session.head) if t.slot == slot), None)
-        if not old:
+        if not (number := slot in state.slots and self.ancestry.find(slot, state.session.head)):
             return
+        old = state.turns[number]
         dropped = {turn.slot for turn in lineage(state.session.head, until=old)}
-        base, line = old.parent.number if old.parent else 0, state.session.line
+        base, line = old.follows or 0, state.session.line
         self._chat.journal.append({"type": "session", "session": max(state.sessions) + 1, "base": base, "line": line})
         for above, id in self._shown.items():  # asked later, but standing above this cell
             if above == slot:

@@ -48,11 +48,11 @@ class Replayer:
         self._reruns = Reruns(chat, self._shelf, self._unrepeated)
         self._later = BackgroundCells(chat)
         self._to_keep: dict[str, Turn] = {}  # by key
-        self._recorded: Turn | None = None
 
     def keep(self, turn: Turn, place: Place) -> Json:
         """Record a turn that no cell asked for, as this place's."""
         self._chat.journal.write({"type": "kept", "turn": turn.number, "slot": place.slot, "cell": place.cell})
+        self._position.ancestry.forget()  # an older turn gets a slot and a recording
         return self._record(turn, request_key(turn.prompt), place, None, typed=False)
 
     def keep_when_asked(self, turn: Turn) -> None:
@@ -174,9 +174,6 @@ class Replayer:
 
     def _record(self, turn: Turn, key: str, place: Place, previous: Gist | None, *, typed: bool) -> Json:
         recording = self._seal(turn, key, place, previous, self._position.recent_slots(turn.parent), typed=typed)
-        if self._recorded and self._recorded is not turn:
-            self._recorded.recording = None  # its output has it by now
-        self._recorded = turn
         if not recording.unusable:
             self._position.shown(place.slot, recording)
             self._chat.journal.write({"type": "recorded", "turn": turn.number, "id": recording.id})

@@ -66,7 +66,7 @@ def export_session(session: Session, journal: Path, path: Path, *, code: bool) -
         _replace(path.resolve(), (_code if code else write)(session, journal))
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
-    return f"Wrote {count(len(session.turns()), 'turn')} to {path}."
+    return f"Wrote {count(session.trail.turns, 'turn')} to {path}."
 
 
 def _replace(path: Path, pieces: Iterable[bytes]) -> None:
