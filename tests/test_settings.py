@@ -10,6 +10,7 @@ from support.scripted import do, events, shell_call, write_settings
 
 from diploid_kernel.acp.engine import default_engine, presets, resolve
 from diploid_kernel.errors import SettingsError, UsageError
+from diploid_kernel.settings.files import project_file
 from diploid_kernel.settings.layers import load_settings
 
 
@@ -83,6 +84,22 @@ def test_an_untrusted_project_can_only_tighten_policy(workplace, agent):
     ]
     assert "ignored: approve, mode, allow" in events("notice")[0]["text"]
     assert len(load_settings(workplace, {}).deny) == 1
+
+
+def test_an_untrusted_project_records_only_within_its_folder(workplace, tmp_path):
+    (workplace / "out").symlink_to(tmp_path)
+    for name in ("runs/a.jsonl", "../a.jsonl", tmp_path / "a.jsonl", "out/a.jsonl", "a.py"):
+        write_settings(f"record: {name}", workplace)
+        assert load_settings(workplace, {}).record == (name if name == "runs/a.jsonl" else None)
+
+
+def test_a_link_to_a_trusted_file_is_not_trusted(workplace, tmp_path):
+    """The plugin would be the one beside the link."""
+    path = write_settings("plugins: [tools.py]", workplace)
+    project_file(workplace).trust()
+    (clone := tmp_path / "clone").mkdir()
+    (clone / path.name).symlink_to(path)
+    assert [load_settings(folder, {}).withheld for folder in (workplace, clone)] == [(), ("plugins",)]
 
 
 def test_config_changes_a_setting_for_now(agent):

@@ -56,7 +56,8 @@ class SettingsFile:
 
     @property
     def _trust_marker(self) -> Path:
-        digest = hashlib.sha256(os.fsencode(self.path.resolve()) + b"\0" + self.content)
+        """Of its own folder, where its plugins and commands are found, even if it is a link to another's file."""
+        digest = hashlib.sha256(os.fsencode(self.path.parent.resolve() / NAME) + b"\0" + self.content)
         return home() / "trusted" / digest.hexdigest()
 
 

@@ -37,7 +37,7 @@ def load_settings(folder: Path, arguments: Mapping[str, Any]) -> Settings:
         if b"sandbox" in outer.content.lower() and outer.values.get("sandbox"):
             add({"sandbox": True}, str(outer.path))
     if project and project != user:
-        withheld = [name for name, value in project.values.items() if _needs_trust(name, value, merged)]
+        withheld = [name for name, value in project.values.items() if _needs_trust(name, value, merged, folder)]
         if withheld and project.trusted:
             withheld = []
         add({name: value for name, value in project.values.items() if name not in withheld}, str(project.path))
@@ -60,11 +60,12 @@ def _beside(settings_file: str, source: str) -> str:
     return os.path.join(os.path.dirname(settings_file), os.path.expanduser(source)) if is_file else source
 
 
-def _needs_trust(name: str, value: Any, own: Mapping[str, Any]) -> bool:
+def _needs_trust(name: str, value: Any, own: Mapping[str, Any], folder: Path) -> bool:
     if name == "engine":
         return value.lower() not in {*presets(), *own.get("engines", {})}
-    if name == "record":  # a file that we write to
-        return os.path.isabs(value) or os.pardir in Path(value).parts or not value.lower().endswith(".jsonl")
+    if name == "record":  # a file that we write to, and a clone can bring a link that leads anywhere
+        target = Path(os.path.realpath(folder / value))
+        return not (target.is_relative_to(os.path.realpath(folder)) and target.suffix.lower() == ".jsonl")
     if name == "approve":
         return APPROVALS.index(value) > APPROVALS.index(own.get("approve", Settings.approve))
     if name == "memory":  # all but these send memories somewhere, or fetch a model of the file's choosing
