@@ -1,11 +1,11 @@
 """Orders records for a query. FTS5 proposes candidates, and each is scored with its neighbours, date and label."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from functools import cache
 from math import log
-from operator import itemgetter
+from operator import itemgetter, mul
 from typing import NamedTuple
 
 from . import dates
@@ -20,10 +20,10 @@ _K1, _B = 1.2, 0.5
 _REACH = {0: 1.0, 1: 0.5, 2: 0.3, -1: 0.3, -2: 0.15}
 _AFTERMATH = timedelta(7)  # people speak of a day in the days after it
 
-# The weights of a log-linear model. docs/memory-store.md says how they were fitted.
-_WORDS, _WORDS_BESIDE_MEANING = 5.7, 2.5
-_MEANING, _MEANING_OF_NEXT = 0.6, 0.5
-_THREAD, _LABEL, _DATE, _TELLS_TIME, _ASKS, _LENGTH = 2.2, 2.6, 1.6, 2.1, -0.5, 1.0
+# The weights of a log-linear model, by signal. benchmarks/rig/fit_ranking.py fits them.
+BY_WORDS = {"words": 5.2, "date": 2.0, "thread": 3.0, "asks": -0.5, "label": 2.6, "length": 1.0, "tells time": 2.3}
+WITH_MEANING = {"words": 2.5, "date": 1.6, "thread": 2.2, "asks": -0.5, "label": 2.6, "length": 1.0, "tells time": 2.1}
+WITH_MEANING |= {"meaning": 0.6, "meaning of next": 0.5}
 
 
 class Likeness(NamedTuple):
@@ -36,6 +36,16 @@ class Likeness(NamedTuple):
 def rank(
     index: Index, query: str, limit: int, tags: tuple[str, ...], likeness: Likeness | None
 ) -> list[tuple[float, Entry]]:
+    weights = (WITH_MEANING if likeness else BY_WORDS).values()
+    found = candidates(index, query, limit, tags, likeness)
+    ranked = [(sum(map(mul, weights, signals)), entry) for signals, entry in found]
+    return sorted(ranked, key=itemgetter(0), reverse=True)
+
+
+def candidates(
+    index: Index, query: str, limit: int, tags: tuple[str, ...], likeness: Likeness | None
+) -> Iterator[tuple[list[float], Entry]]:
+    """Each with its signals, in the order of the weights."""
     counts = _known_terms(index, query)
     days, dated = _days(index, query, tags)
     seeds = index.matches(counts, max(_SEEDS, limit), tags) + (likeness.nearest if likeness else [])
@@ -52,22 +62,24 @@ def rank(
     # In dialogue, short turns are mostly courtesies. That orders them among themselves, and not against notes.
     lengths = {entry.place: log(min(max(entry.terms.count(" ") - 1, 10), 40)) for entry in entries if entry.in_thread}
     usual = sum(lengths.values()) / (len(lengths) or 1)
-    asks_when, ranked = dates.ASKS_WHEN.match(query), []
+    asks_when = bool(dates.ASKS_WHEN.match(query))
     for entry in entries:
         place, on_date = entry.place, days.get(entry.day, 0)
         if not (place in words or on_date or likeness):
             continue
-        score = (_WORDS_BESIDE_MEANING if likeness else _WORDS) * words.get(place, 0) + _DATE * on_date
-        score += _THREAD * threads[place >> THREAD_BITS] + _ASKS * entry.asks
-        score += _LABEL * any(word in counts for word in entry.label.split())
-        score += _LENGTH * (lengths.get(place, usual) - usual)
-        if asks_when and not _time_terms().isdisjoint(entry.terms.split()):
-            score += _TELLS_TIME
+        signals = [
+            words.get(place, 0),
+            on_date,
+            threads[place >> THREAD_BITS],
+            entry.asks,
+            any(word in counts for word in entry.label.split()),
+            lengths.get(place, usual) - usual,
+            asks_when and not _time_terms().isdisjoint(entry.terms.split()),
+        ]
         if likeness:  # a record is embedded with the one before it, so it is also part of the next one's vector
             before, own, after = map(likeness.of, (place - 1, place, place + 1))
-            score += _MEANING * own + _MEANING_OF_NEXT * (after if before or after else own)
-        ranked.append((score, entry))
-    return sorted(ranked, key=itemgetter(0), reverse=True)
+            signals += own, after if before or after else own
+        yield signals, entry
 
 
 def without_labels(index: Index, query: str) -> str:
