@@ -145,6 +145,12 @@ def test_forgetting_lists_the_journals_and_keeps_their_turns_out_of_history(memo
     assert memory.history("Zanzibar") == []
 
 
+def test_forgetting_lists_a_journals_checkpoint_and_deletes_one_that_has_lost_its_journal(memory, folder, write):
+    said = write("said", *turn(1, "Zanzibar", cwd="/project"))
+    checkpoint, orphan = (write_file(folder / "chats" / f"{name}.state", "Zanzibar") for name in ("said", "deleted"))
+    assert memory.forget(memory.retain("Zanzibar")) == [said, checkpoint] and not orphan.exists()
+
+
 def test_forgetting_a_short_text_spares_the_turns_that_have_it_within_a_word(memory, write):
     write("other", *turn(1, "Any feedback?", cwd="/project"))
     said = write("said", *turn(1, "Close\nDB.", cwd="/project"))

@@ -215,7 +215,7 @@ def test_embeddings_find_a_meaning_and_are_forgotten_too(tmp_path, monkeypatch):
 
 
 def test_without_a_model_the_search_is_by_words_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    monkeypatch.setattr("diploid_kernel.memory.encoder.cached_assets_path", lambda *_, **__: tmp_path)
     (model := tmp_path / "model").mkdir()
     (model / "config.json").write_text('{"model_type": "mpnet", "hidden_act": "gelu"}')
 

@@ -1,11 +1,10 @@
 """Memory as a chat uses it: commands, tools, and what joins a turn."""
 
+import io
 import json
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from support.scripted import call, do, events, eventually, identity, journals, t
 from test_memory_hindsight import server  # noqa: F401 - a fixture
 
 from diploid_kernel.acp.engine import presets
+from diploid_kernel.cli import main
 from diploid_kernel.errors import MemoryConflict, SettingsError, UsageError
 from diploid_kernel.settings.files import project_file
 from diploid_kernel.settings.layers import load_settings
@@ -49,6 +49,7 @@ def test_a_new_session_keeps_memory_and_gets_dialogue_only_by_a_recorded_search(
     reply = agent.ask(f"{QUESTION}\n{do(call('history_search', query='mascot'))}")
     assert "polars" in scripted.context and PORT in scripted.context and "heron" not in scripted.context
     assert "heron" in reply.text and "heron" in agent.command("/history mascot")
+    assert all(words in agent.command("/history") for words in ("has 1 turn.", QUESTION))
     (search,) = reply.tool_calls
     assert search.input == {"query": "mascot"} and "turn 1 of test" in search.output and "heron" not in search.output
 
@@ -196,15 +197,17 @@ def test_a_project_names_a_memory_server_only_once_trusted_and_never_its_key(age
             agent.ask("hi")
 
 
-def test_the_shell_shows_what_was_used_and_can_forget(agent):
+def test_the_shell_shows_what_was_used_and_can_forget(agent, monkeypatch, capsys):
     def diploid(*words):
-        command = [sys.executable, "-m", "diploid_kernel", "ask", *words]
-        return subprocess.run(command, capture_output=True, text=True, input="", check=True)
+        monkeypatch.setattr("sys.argv", ["diploid", "ask", *words])
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO()))
+        assert main() == 0
+        return capsys.readouterr()
 
     id = agent.memory.retain(PORT)
-    assert PORT in diploid("--show-memory", QUESTION).stderr
-    assert json.loads(diploid("--json", "--show-memory", QUESTION).stdout)["memories"] == [{"id": id, "text": PORT}]
-    assert "Forgot" in diploid("/forget", id).stdout and len(agent.memory) == 0
+    assert PORT in diploid("--show-memory", QUESTION).err
+    assert json.loads(diploid("--json", "--show-memory", QUESTION).out)["memories"] == [{"id": id, "text": PORT}]
+    assert "Forgot" in diploid("/forget", id).out and len(agent.memory) == 0
 
 
 def test_a_cell_shows_its_memories_only_while_it_runs_and_forgetting_names_every_file(agent, kernel, workplace):

@@ -23,7 +23,8 @@ def forget(record: Record, ledger: Ledger, past: Past, vectors: Vectors, hindsig
     with ledger.exclusively():
         texts = (ledger.store.revisions(record.id) if ledger.stamp() else []) or [record.text]
         journals, turns = dialogue.find(past.journals(), texts)
-        others, _ = dialogue.find(_other_files(past.folder), texts)
+        others, _ = dialogue.find(_files(past.folder, _IN_IDENTITY), texts)
+        holders = _with_checkpoints([*journals, *others], past.folder)
         past.forgotten.add(turns)
         documents |= {record.id, *(turn_document(past.folder.name, *turn) for turn in turns)}
         # Any project may have sent it, and so may this one under an earlier setting.
@@ -35,7 +36,7 @@ def forget(record: Record, ledger: Ledger, past: Past, vectors: Vectors, hindsig
         past.close()
         ledger.erase(record.id)  # last, so that a forget cut short can be asked for again
     unsent = "Hindsight will be told to forget when a project that uses it is next opened." if spools else ""
-    return Found([*journals, *others], revived, hindsight.finish_forgetting() if hindsight else unsent)
+    return Found(holders, revived, hindsight.finish_forgetting() if hindsight else unsent)
 
 
 def _close_gap(ledger: Ledger, record: Record) -> str:
@@ -48,6 +49,14 @@ def _close_gap(ledger: Ledger, record: Record) -> str:
     return f"The memory {record.corrects}, which it corrected, stands again."
 
 
-def _other_files(identity: Path) -> list[Path]:
-    places = [*((identity, pattern) for pattern in _IN_IDENTITY), *((home(), pattern) for pattern in _IN_HOME)]
-    return [path for folder, pattern in places for path in sorted(folder.glob(pattern))]
+def _with_checkpoints(files: list[Path], identity: Path) -> list[Path]:
+    """A long journal's checkpoint has a copy of its turns. One whose journal was deleted serves nothing, and goes."""
+    for checkpoint in _files(identity, ("chats/*.jsonl", *_IN_IDENTITY), ".state"):
+        if checkpoint.suffix == ".state" and not checkpoint.with_suffix(".jsonl").exists():
+            checkpoint.unlink(missing_ok=True)
+    return list(dict.fromkeys(each for path in files for each in (path, path.with_suffix(".state")) if each.exists()))
+
+
+def _files(identity: Path, own: tuple[str, ...], suffix: str = ".jsonl") -> list[Path]:
+    places = [*((identity, pattern) for pattern in own), *((home(), pattern) for pattern in _IN_HOME)]
+    return [path for folder, pattern in places for path in sorted(folder.glob(pattern.replace(".jsonl", suffix)))]

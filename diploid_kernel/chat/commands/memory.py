@@ -92,7 +92,7 @@ async def forget(call: Call) -> Report:
     done, notice = f"Forgot {', '.join(ids)}.", " ".join(dict.fromkeys(each.notice for each in results)).strip()
     if not (journals := sorted({path for paths in results for path in paths})):
         return Report(f"{done} No journal holds the text.", notice)
-    held = Table([(str(path),) for path in journals], ("Journal or recording",))
+    held = Table([(str(path),) for path in journals], ("Journal, checkpoint or recording",))
     return Report(f"{done} The text is still part of the dialogue here:", held, notice)
 
 
