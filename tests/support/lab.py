@@ -12,7 +12,7 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect, sync_playwright
 
-from .scripted import eventually
+from .scripted import eventually, write_file
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
@@ -23,6 +23,18 @@ _CLIPBOARD = ["clipboard-read", "clipboard-write"]
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
+_TIDY = """async () => {
+    const {shell, commands, serviceManager} = jupyterapp;
+    shell.collapseRight();
+    [...shell.widgets('main')].filter(widget => widget.context).forEach(widget => widget.dispose());
+    document.querySelectorAll('.jp-Notification-Toast-Close').forEach(button => button.click());
+    await serviceManager.sessions.shutdownAll();
+    sessionStorage.clear();
+    if (document.body.dataset.jpThemeLight === 'false')
+        await commands.execute('apputils:change-theme', {theme: 'JupyterLab Light'});
+}"""
+
+_browsers = []
 
 expect.set_options(timeout=60_000)
 
@@ -33,27 +45,38 @@ def write_notebook(path, *sources):
 
 
 @contextmanager
-def open_lab(folder, scratch, program=("diploid_kernel", "lab")):
+def _chromium():
+    """The one that is open, if any, since Playwright cannot be started twice."""
+    if _browsers:
+        yield _browsers[0]
+        return
+    with sync_playwright() as playwright:
+        _browsers.append(playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET_BROWSER))
+        try:
+            yield _browsers[0]
+        finally:
+            _browsers.clear()
+
+
+@contextmanager
+def open_lab(folder, scratch, program=("diploid_kernel", "lab"), settings=os.environ):
     """The server gets a fresh HOME and none of the environment, apart from our own settings."""
     for name, values in _SETTINGS.items():
-        path = scratch / f".jupyter/lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(values))
-    environment = {name: value for name, value in os.environ.items() if name.startswith("DIPLOID_")}
+        write_file(scratch / f".jupyter/lab/user-settings/@jupyterlab/{name}.jupyterlab-settings", json.dumps(values))
+    environment = {name: value for name, value in settings.items() if name.startswith("DIPLOID_")}
     environment |= {"HOME": str(scratch), "PATH": str(Path(sys.executable).parent)}
-    environment["JUPYTER_RUNTIME_DIR"] = str(scratch / "runtime")
+    environment |= {"JUPYTER_RUNTIME_DIR": str(scratch / "runtime"), "JUPYTER_PATH": str(scratch)}
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
-    options += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+    options += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly", f"--ServerApp.root_dir={folder}"]
     with (scratch / "lab.log").open("w") as log:
         command = [sys.executable, "-m", *program, *options]
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET_BROWSER)
+        with _chromium() as browser:
             written = eventually(lambda: "".join(p.read_text() for p in scratch.glob("runtime/jpserver-*.json")), 90)
-            window = browser.new_context(viewport={"width": 1200, "height": 900}, permissions=_CLIPBOARD)
-            lab = Lab(window.new_page(), json.loads(written))
-            yield lab
+            with browser.new_context(viewport={"width": 1200, "height": 900}, permissions=_CLIPBOARD) as window:
+                lab = Lab(window.new_page(), json.loads(written), scratch)
+                yield lab
             assert not lab.errors
     finally:
         server.terminate()
@@ -61,20 +84,40 @@ def open_lab(folder, scratch, program=("diploid_kernel", "lab")):
 
 
 class Lab:
-    def __init__(self, page, server):
-        self.page, self._server = page, server
+    def __init__(self, page, server, scratch):
+        self.page, self._server, self._scratch = page, server, scratch
         self.requested, self.errors = [], []
         page.on("pageerror", lambda error: "diploid-kernel/static" in (error.stack or "") and self.errors.append(error))
         page.on("request", lambda request: self.requested.append(request.url))
 
     def open(self, notebook, route="lab/tree"):
         self._notebook = notebook
-        self.page.goto(f"{self._server['url']}{route}/{notebook.name}?reset&token={self._server['token']}")
+        if self.page.evaluate("!!window.jupyterapp"):
+            self.page.evaluate(
+                "async path => { await jupyterapp.commands.execute('docmanager:open', {path}) }", notebook.name
+            )
+        else:
+            self.page.goto(f"{self._server['url']}{route}/{notebook.name}?reset&token={self._server['token']}")
         self.wait_until_idle()
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
 
+    def tidy(self, *, thoroughly):
+        """Leave no notebook, kernel or other tab to the next test. Thoroughly, it gets a new page too."""
+        for tab in self.page.context.pages[1:]:
+            tab.close()
+        if self.page.evaluate("!!window.jupyterapp"):
+            self.page.evaluate(_TIDY)
+            expect(self.page.locator("#jupyterlab-splash")).to_be_hidden()
+        if thoroughly:
+            self.page.goto("about:blank")
+
+    def add_kernel(self, name, python, language="python", env=None):
+        argv = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        spec = {"argv": argv, "display_name": name, "language": language, "env": env or {}}
+        write_file(self._scratch / "kernels" / name / "kernel.json", json.dumps(spec))
+
     def another_tab(self):
-        tab = Lab(self.page.context.new_page(), self._server)
+        tab = Lab(self.page.context.new_page(), self._server, self._scratch)
         tab.page.goto(f"{self._server['url']}lab/workspaces/another/tree/{self._notebook.name}")
         return tab
 

@@ -23,6 +23,7 @@ def test_the_agent_reads_inserts_and_edits_cells(lab, workplace):
     lab.run_cell(2)
     expect(lab.output(2)).to_contain_text("rate = 2 + 5 # not saved")
     expect(lab.output(2).locator(".widget-html")).to_contain_text("+rate = 3 * 5")
+    expect(lab.output(2).get_by_text("+rate = 3 * 5").filter(visible=True)).to_have_count(1)
     lab.screenshot("edit-cell")
     lab.button("Allow").click()
     expect(lab.output(2).locator(".widget-html")).to_contain_text("+print(rate)")
@@ -138,12 +139,8 @@ def test_two_tabs_share_a_kernel_through_a_question_and_a_restart(lab, workplace
 
 
 def test_it_explains_a_kernel_that_cannot_serve_it(lab, workplace, tmp_path):
-    bare = environment(tmp_path / "bare", "ipykernel") / "python"
-    for name, program, language in (("bare", bare, "python"), ("other", sys.executable, "R")):
-        folder = tmp_path / ".local/share/jupyter/kernels" / name
-        folder.mkdir(parents=True)
-        argv = [str(program), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        (folder / "kernel.json").write_text(json.dumps({"argv": argv, "display_name": name, "language": language}))
+    lab.add_kernel("bare", environment(tmp_path / "bare", "ipykernel") / "python")
+    lab.add_kernel("other", sys.executable, language="R")
     lab.open(write_notebook(workplace / "a.ipynb", "%agent /panel"))
     lab.command("apputils:activate-command-palette")
     lab.page.keyboard.type("agent panel\n")

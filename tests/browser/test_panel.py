@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect
 from support.lab import write_notebook
 from support.scripted import call, do, events, eventually, python, replies, shell_call, tool, write_settings
-from test_jupyterlab import HOSTILE, RICH
+
+from .test_jupyterlab import HOSTILE, RICH
 
 DATA = "import pandas as pd\ndf = pd.DataFrame({'month': ['Jan', 'Feb', 'Apr'], 'sales': [120, 135, 160]})\ndf"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
@@ -63,6 +64,7 @@ def test_a_rich_reply_is_approved_kept_and_replayed(lab, workplace, scripted, tm
 
     expect(lab.panel.get_by_role("region", name="Approval")).to_contain_text("total = df.sales.sum()")
     expect(lab.turn(1).get_by_role("checkbox", name="Plot the sales")).not_to_be_checked()
+    expect(lab.turn(1).locator(".dk-tool")).not_to_have_attribute("open", "")  # the question has the code
     lab.screenshot("panel-approval")
     lab.button("Allow").click()
     turn = lab.turn(1)
@@ -197,6 +199,13 @@ def test_pickers_commands_and_cells_share_one_conversation(lab, workplace, scrip
     lab.panel.get_by_role("button", name="Resume").nth(1).click()
     expect(lab.turn(3)).to_be_attached()
     lab.screenshot("panel-sheet")
+    lab.set_source(0, "%reload_ext diploid_kernel")
+    lab.run_cell(0)
+    expect(lab.panel.get_by_role("button", name="Resume")).to_have_count(0)
+    lab.box.press_sequentially("one\ntwo\nthree")  # each key meets what is left of the message before
+    expect(lab.turn(5)).to_contain_text("You said: two")
+    expect(lab.box).to_have_value("three")
+    assert scripted.prompts[-2:] == ["one", "two"]
     lab.send("/modle x")
     expect(lab.panel).to_contain_text("Did you mean /mode or /model?")
     expect(lab.box).to_have_value("/modle x")
@@ -344,6 +353,7 @@ def test_plugins_background_work_and_memory_show_live_in_cells_and_the_panel(lab
     lab.output(3).get_by_role("button", name="Allow", exact=True).click()
     expect(lab.output(3)).to_contain_text("task-1 · finished")
     expect(lab.turn(2)).to_contain_text("From task-1")
+    expect(lab.panel.get_by_label("Session", exact=True)).to_contain_text("1 · what is the target?")
     expect(lab.panel.get_by_text("Background work")).to_have_count(0)
 
     lab.output(5).get_by_role("button", name="Edit").click()
