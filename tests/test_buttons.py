@@ -14,7 +14,7 @@ def kernel(request, new_kernel):
     return kernel
 
 
-def test_buttons_work_with_cells_queued_behind(kernel):
+def test_buttons_work_with_cells_queued_behind_and_go_with_their_question(kernel):
     calls = shell_call("ls <b> \u202e", "a"), shell_call("rm x", "b")
     run = kernel.start(f"%agent {do(('permission', *calls))}")
     queued = [kernel.start(f"print({number})") for number in range(3)]
@@ -26,6 +26,9 @@ def test_buttons_work_with_cells_queued_behind(kernel):
     assert kinds.count("comm_open") == kinds.count("comm_close")
     assert [each.wait().printed for each in queued] == ["0\n", "1\n", "2\n"]
 
+    run = kernel.run(f"%agent {do(('withdraw', shell_call()))}")
+    assert "error -32800" in run.markdown and not run.bundles("application/vnd.jupyter.widget-view+json")
+
 
 def test_always_allow_covers_that_command_alone(kernel):
     def ask(command):
@@ -36,12 +39,12 @@ def test_always_allow_covers_that_command_alone(kernel):
     assert "[reject_once]" in ask("rm x").click("Deny").wait().markdown
 
 
-@pytest.mark.parametrize("call", ["agent.ask", "await agent.ask_async"])
-def test_the_python_api_asks_in_the_cell(kernel, call):
+def test_the_python_api_asks_in_the_cell(kernel):
     kernel.run("from diploid_kernel import Agent; agent = Agent()")
-    run = kernel.start(f"reply = {call}({do(('permission', shell_call()))!r})").click("Allow").wait()
-    assert "allowed" in run.markdown and "allow_once" not in run.markdown
-    assert kernel.value("reply") == "[allow_once] "
+    for call in ("agent.ask", "await agent.ask_async"):
+        run = kernel.start(f"reply = {call}({do(('permission', shell_call()))!r})").click("Allow").wait()
+        assert "allowed" in run.markdown and "allow_once" not in run.markdown
+        assert kernel.value("globals().pop('reply')") == "[allow_once] "
 
 
 def test_an_interrupt_cancels_and_keeps_the_partial_reply(kernel, scripted):
@@ -58,14 +61,12 @@ def test_an_interrupt_cancels_and_keeps_the_partial_reply(kernel, scripted):
 def test_approved_code_runs_and_then_replays(kernel):
     code = "import asyncio; print(await asyncio.sleep(0, 'awaited')); display({'text/html': '<i>rich</i>'}, raw=True)"
     cell = f"%agent {do(python(code))}"
-    for run in (kernel.start(cell, cell="same").click("Allow").wait(), kernel.run(cell, cell="same")):
+    (asking := kernel.start(cell, cell="same")).widgets()
+    assert "<details open" not in asking.markdown  # the question has the code
+    for run in (asking.click("Allow").wait(), kernel.run(cell, cell="same")):
+        assert "<details open" in run.markdown
         assert "```text\nawaited" in run.markdown and run.bundles("text/html") == ["<i>rich</i>"]
     assert "replayed" in run.markdown
-
-
-def test_a_withdrawn_question_takes_its_buttons_away(kernel):
-    run = kernel.run(f"%agent {do(('withdraw', shell_call()))}")
-    assert "error -32800" in run.markdown and not run.bundles("application/vnd.jupyter.widget-view+json")
 
 
 def test_trust_takes_a_click(kernel, workplace):

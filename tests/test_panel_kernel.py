@@ -8,6 +8,13 @@ from support.page import Page
 from support.scripted import call, do, events, eventually, python, shell_call, write_settings
 
 BLOCK = "import os, time\nopen('started', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.01)\n"
+PANEL = "get_ipython().magics_manager.registry['DiploidMagics'].magic.panel"
+HELD = f"""[
+    len(each)
+    for panel in [{PANEL}]
+    for owner in (panel, panel._desk, panel._feed, panel._chat.journal, __import__('ipywidgets').widgets.widget)
+    for name, each in vars(owner).items() if isinstance(each, list | set | dict) and not name.startswith('__')
+]"""
 
 
 @pytest.fixture(params=["newest", "oldest"])
@@ -47,7 +54,7 @@ def test_only_code_waits_for_a_running_cell(page, workplace):
     )
 
 
-def test_a_cell_that_waits_for_the_panels_turn_runs_its_code(page):
+def test_the_panels_code_runs_for_a_cell_that_waits_and_can_be_stopped(page, workplace):
     page.send(do(("sleep", 0.5), python("made = 7")))
     cell = page.kernel.start("%agent and then?\nprint(made)")
     page.allow()
@@ -55,15 +62,32 @@ def test_a_cell_that_waits_for_the_panels_turn_runs_its_code(page):
     page.ended(2)
     assert "and then?" in page.text(2)
 
+    for number, stop in enumerate((lambda: page.call("stop"), page.kernel.manager.interrupt_kernel), 3):
+        page.send(do(python(BLOCK), ("sleep", 60)))
+        page.allow()
+        eventually((workplace / "started").exists)
+        stop()
+        assert "stopped" in page.ended(number)
+        assert page.kernel.value("1 + 1") == "2"
+        (workplace / "started").unlink()
 
-@pytest.mark.parametrize("how", ["stop", "interrupt"])
-def test_the_panels_code_can_be_stopped(page, workplace, how):
-    page.send(do(python(BLOCK), ("sleep", 60)))
-    page.allow()
-    eventually((workplace / "started").exists)
-    page.call("stop") if how == "stop" else page.kernel.manager.interrupt_kernel()
-    assert "stopped" in page.ended(1)
-    assert page.kernel.value("1 + 1") == "2"
+
+def test_finished_turns_leave_nothing_in_the_panel_and_a_receipt_brings_its_turn(new_kernel):
+    page = Page(new_kernel(load=False))
+    page.kernel.run("from diploid_kernel.panel import panel; panel._HALF_A_FRAME = 60")  # however loaded the machine
+
+    def held_after(numbers):
+        for number in numbers:
+            page.send(f"number {number}")
+            assert page.turns[number]["facts"]["over"]
+        for identity in ("other", "default"):
+            page.call("command", line=f"/identity {identity}")
+        assert not page.kernel.run("%%agent --dry-run\nhello", cell="same").error
+        return page.kernel.value(HELD)
+
+    first = held_after([1])
+    assert held_after(range(2, 12)) == first
+    assert page.kernel.value(f"len({PANEL}._keeper._had_run)") == "3"  # it grows only with the cells in between
 
 
 @pytest.mark.parametrize("is_killed", [True, False])
@@ -96,7 +120,9 @@ def test_a_message_that_cannot_be_sent_stays(new_kernel):
     assert (message["text"], message["due"]) == ("hello", False) and not events("prompt")
 
 
-def test_a_batch_run_makes_no_widget(kernel):
+def test_a_batch_run_makes_no_widget_and_a_notebook_only_one(kernel):
     for command in ("/panel", "/status", "/sessions"):
         run = kernel.run(f"%agent {command}", cell=None, stdin=False)
         assert [sorted(output["data"]) for output in run.outputs] == [["text/markdown", "text/plain"]]
+    first, second = (kernel.run("%agent /panel").bundles("application/vnd.jupyter.widget-view+json") for _ in "12")
+    assert first and first == second

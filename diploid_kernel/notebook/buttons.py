@@ -8,6 +8,7 @@ from ..rpc import Json
 from ..views.escape import revealed
 from ..views.markdown import coloured_diff
 from . import tap
+from .outputs import close_widgets
 
 _NO_WIDGETS = (
     "The agent is waiting for your approval, but this page cannot show the buttons.\n"
@@ -43,17 +44,15 @@ class ApprovalButtons:
         self._widgets = [box, row, text, *self._buttons]
         self.bundle: Json = {**box._repr_mimebundle_(), "text/plain": _NO_WIDGETS}
 
-    def poll(self) -> bool:
+    @property
+    def is_settled(self) -> bool:
         """Whether the question has been answered or withdrawn."""
         return self._question.decision.done()
 
     def close(self) -> None:
         for button in self._buttons:
             tap.forget(button.model_id)
-        for widget in self._widgets:
-            for part in (widget, widget.layout, getattr(widget, "style", None)):
-                if part:
-                    part.close()
+        close_widgets(*self._widgets)
 
 
 def _description(question: Question) -> str:

@@ -3,6 +3,7 @@
 import html
 import sys
 import time
+from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.page import page
@@ -23,11 +24,13 @@ from .buttons import ApprovalButtons
 from .live import MIME as LIVE
 from .live import live_bundle
 from .memories import MemoriesInUse
-from .outputs import Outputs
+from .outputs import Outputs, close_widgets
 
 _FASTEST = 0.1
 _SLOWDOWN = 100_000  # characters of reply that add a second between updates
 _NOT_SAVED = "This is not saved with the notebook. To show it, a Jupyter server needs jupyterlab_widgets."
+
+_paged: dict[str | None, Any] = {}  # by cell: the widget in its pager, which has room for one
 
 
 class CellView(View):
@@ -75,7 +78,7 @@ class CellView(View):
     @interrupts_deferred()
     def _update(self) -> None:
         answered = None
-        if self._buttons and self._buttons.poll():
+        if self._buttons and self._buttons.is_settled:
             answered, self._buttons = self._buttons, None
         now = time.monotonic()
         if answered or now >= self._next_draw:
@@ -126,6 +129,9 @@ class CellView(View):
             from ipywidgets import HTML
 
             widget = HTML(f'<pre style="white-space:pre-wrap;line-height:1.35">{html.escape(text)}</pre>')
+            if old := _paged.get(cell := host.cell_id(self._shell)):
+                close_widgets(old)
+            _paged[cell] = widget
             bundle = {**widget._repr_mimebundle_(), "text/plain": _NOT_SAVED}
         page(bundle)
 

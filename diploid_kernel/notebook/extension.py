@@ -1,6 +1,7 @@
 """What `%load_ext` adds to the shell. It imports next to nothing; the rest loads with the first prompt."""
 
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .magic import AgentMagic
 
 _setting_up = threading.RLock()  # the panel may be opened while a cell runs
+_on_reload: list[Callable[[], object]] = []
 
 
 @magics_class
@@ -88,6 +90,8 @@ def load(shell: InteractiveShell) -> DiploidMagics:
             shell.Completer.custom_matchers.append(magics.completer)
             if threading.current_thread() is threading.main_thread():
                 rescue_questions(shell, host.running_source(shell))
+            while _on_reload:
+                _on_reload.pop()()
         loaded: DiploidMagics = manager.registry[DiploidMagics.__name__]
     return loaded
 
@@ -99,4 +103,8 @@ def unload(shell: InteractiveShell) -> None:
     shell.input_transformers_cleanup.remove(keep_prompts_verbatim)
     shell.Completer.custom_matchers.remove(magics.completer)
     if magics.made:
+        from .page import page_of
+
         magics.made.close()
+        if (page := page_of(shell)).has_greeted:  # its panel shows the chat that has just been closed
+            _on_reload.append(lambda: page.send({"reloaded": True}))

@@ -25,7 +25,7 @@ class ChatFinder:
         self._opened: Path | None = None
 
     def saw(self, cell: str | None) -> None:
-        for new in {cell, self._notebook.loading_cell if cell else None} - {*self._cells}:
+        for new in {cell, self._notebook.loading_cell if cell else None} - self._cells:
             if new:
                 self._cells.add(new)
                 self._index(new)

@@ -5,7 +5,6 @@ from IPython.core.interactiveshell import InteractiveShell
 from ..chat.report import PanelReport, Report
 from ..rpc import Json
 from .extension import load
-from .host import kernel_of
 from .page import page_of
 
 MIME = "application/vnd.diploid.live+json"
@@ -14,9 +13,7 @@ MIME = "application/vnd.diploid.live+json"
 def live_bundle(report: Report, shell: InteractiveShell) -> Json:
     has_extension = page_of(shell).has_greeted
     if isinstance(report, PanelReport) and not has_extension:
-        from ..panel.widget import PanelWidget
-
-        bundles = PanelWidget(load(shell).magic.panel, kernel_of(shell))._repr_mimebundle_()
+        bundles = load(shell).magic.panel.widget()._repr_mimebundle_()
         return {mime: data for mime, data in bundles[0].items() if mime != "text/plain"} if bundles else {}
     if isinstance(report, PanelReport):
         return {MIME: {"panel": True}}

@@ -133,6 +133,8 @@ class AgentMagic:
     def close(self) -> None:
         for chat in self._chats.values():
             submit(chat.close()).result()
+        if self._panel:
+            self._panel.close()
 
     def _speak(self, options: Namespace, request: Request) -> None:
         from ..rooms.requests import cell_request

@@ -6,6 +6,7 @@ from ..chat.recall import memories
 from ..rpc import Json
 from ..views.escape import printable
 from ..wording import one_line
+from .outputs import close_widgets
 
 
 class MemoriesInUse:
@@ -23,8 +24,7 @@ class MemoriesInUse:
         return {**self._widget._repr_mimebundle_(), "text/plain": status}
 
     def close(self) -> None:
-        for part in (self._widget, self._widget.layout, self._widget.style):
-            part.close()
+        close_widgets(self._widget)
 
 
 def _escaped(text: str) -> str:

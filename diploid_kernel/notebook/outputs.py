@@ -51,3 +51,10 @@ class Outputs:
                 parent = host.request(self._shell) if old and self._is_batch else self.request
                 self._kernel.session.send(self._kernel.iopub_socket, kind, content, parent=parent)
                 self.shown[index : index + 1] = [new]
+
+
+def close_widgets(*widgets: Any) -> None:
+    """With their layouts and styles, which are widgets too."""
+    for widget in widgets:
+        for part in filter(None, (widget, widget.layout, getattr(widget, "style", None))):
+            part.close()

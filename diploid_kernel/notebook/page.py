@@ -65,15 +65,13 @@ class Page:
         return result
 
     def _receive(self, message: dict[str, Any]) -> None:
-        self.is_there = True
+        self.is_there, self._in_use = True, message.get("claim") or self._in_use
         if "request" in message:
             with suppress(KeyError, concurrent.futures.InvalidStateError):  # too late, or another page was first
                 self._requests[message["request"]].set_result(message)
-        elif message.get("action") == "claim":
-            self._in_use = message["page"]
         elif message.get("action") == "back":  # after a reload, which has taken a cell's buttons with it
             self.send({"call": message.get("call"), "result": bool(questions.waiting)})
-        else:
+        elif "call" in message:
             from ..loop import background_loop
             from .extension import load
 

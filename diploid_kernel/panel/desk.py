@@ -92,6 +92,10 @@ class Desk:
             raise
         self._prompts[key], self.sheet = (request, task), None
 
+    async def until_answered(self, key: str, seconds: float) -> None:
+        if key in self._prompts:
+            await asyncio.wait([self._prompts[key][1]], timeout=seconds)
+
     def resend(self, key: str) -> None:
         message = self._queued(key)
         if "[masked" in message["text"]:

@@ -1,18 +1,19 @@
 """Turns a turn of the panel into a cell that replays."""
 
 import asyncio
+from bisect import bisect
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
 from ..errors import UsageError
-from ..journal.state import lineage
+from ..journal.state import ChatState
 from ..journal.turn import Turn
 from ..notebook.editing import editor_of, new_cell_id
 from ..notebook.history import history_of
 from ..notebook.page import PageError
 from ..replay.notebooks import outputs_of
-from ..replay.place import Place
+from ..replay.place import Place, slot_of
 from ..replay.replayer import Replayer
 from ..replay.store import source_place
 from ..rpc import Json
@@ -25,13 +26,15 @@ class Keeper:
     def __init__(self, shell: InteractiveShell, replayer: Replayer) -> None:
         self._editor, self._history, self._replayer = editor_of(shell), history_of(shell), replayer
         self._ipython: Any = shell.history_manager
-        self._had_run: dict[int, tuple[int, int]] = {}  # by turn: how many cell ids and inputs were known
+        self._had_run: list[tuple[float, int, int]] = [(0, 0, 0)]  # from when, how many cell ids and inputs were known
 
     def note(self, event: Json) -> None:
-        if event["type"] == "prompt":
-            self._had_run[event["turn"]] = len(self._history.latest_run), len(self._ipython.input_hist_raw)
+        if event["type"] == "prompt" and "slot" not in event:
+            counts = len(self._history.latest_run), len(self._ipython.input_hist_raw)
+            if counts != self._had_run[-1][1:]:
+                self._had_run.append((event["at"], *counts))
 
-    async def keep(self, turn: Turn, page: str) -> str:
+    async def keep(self, turn: Turn, page: str, state: ChatState) -> str:
         """The cell goes below those that ran before the turn, so that Run All repeats what happened."""
         if not can_keep(turn):
             raise UsageError("Only a finished turn of the panel can be kept.")
@@ -41,9 +44,8 @@ class Keeper:
             self._editor.insert_later(source)
             return LATER
         try:
-            below = self._cells_before(
-                turn, (await asyncio.to_thread(self._editor.page.ask, "cells", page, outputs=[]))["cells"]
-            )
+            cells = (await asyncio.to_thread(self._editor.page.ask, "cells", page, outputs=[]))["cells"]
+            below = self._cells_before(turn, cells, state)
             place = Place(new_cell_id(), source_place(source.strip(), 0))
             outputs = outputs_of(turn, self._replayer.keep(turn, place))
             cell = {"id": place.cell, "cell_type": "code", "source": source, "outputs": outputs}
@@ -52,10 +54,11 @@ class Keeper:
             raise UsageError(str(error)) from None
         return ""
 
-    def _cells_before(self, turn: Turn, cells: list[Json]) -> list[str]:
+    def _cells_before(self, turn: Turn, cells: list[Json], state: ChatState) -> list[str]:
         """Those that ran before we were loaded are known only by their text."""
-        ids, inputs = self._had_run.get(turn.number, (0, 0))
+        _, ids, inputs = self._had_run[bisect(self._had_run, turn.at, key=lambda each: each[0]) - 1]
         known = {*list(self._history.latest_run)[:ids]}
         sources = {source.strip() for source in self._ipython.input_hist_raw[:inputs]} - {""}
         ran = [cell["id"] for cell in cells if cell["id"] in known or cell["source"].strip() in sources]
-        return ran and ran + [each.kept_in for each in lineage(turn.parent) if each.kept_in]
+        asked = (state.slots.get(slot_of(cell["id"], 0)) for cell in cells if cell["source"].startswith("%%agent"))
+        return ran and ran + [each.kept_in for each in asked if each and each.kept_in and each.number < turn.number]

@@ -17,6 +17,7 @@ from ..loop import background_loop
 from ..notebook import questions
 from ..notebook.completion import complete
 from ..notebook.editing import editor_of
+from ..notebook.host import kernel_of
 from ..rpc import Json
 from ..views.markdown import PICTURES
 from ..wording import one_line
@@ -28,25 +29,41 @@ from .state import problem, setup
 
 if TYPE_CHECKING:
     from ..notebook.magic import AgentMagic
+    from .widget import PanelWidget
 
 _MOST_COMPLETIONS = 50
+_HALF_A_FRAME = 0.008  # seconds
 
 
 class Panel:
     def __init__(self, shell: InteractiveShell, magic: "AgentMagic") -> None:
         self._shell, self._magic, self._chat = shell, magic, magic.chat(None)
         self._keeper = Keeper(shell, magic.replayer)
-        self._desk = Desk(self._chat, self._changed)
-        self._feed = Feed(self._chat, self._desk.activity, partial(setup, self._chat))
+        self._desk = Desk(self._chat, lambda: self._feed.poke())
+        self._feed: Feed = Feed(self._chat, self._desk.activity, partial(setup, self._chat))
         self._watched: Journal | None = None
+        self._widget: PanelWidget | None = None
         self._calls: set[asyncio.Task[None]] = set()
         self._chat.on_reopen.append(self._watch)
-        self._chat.boards.watchers.append(self._changed)
+        self._chat.boards.watchers.append(self._feed.poke)
         questions.watchers.append(self.refresh)
 
     def refresh(self) -> None:
         """From any thread, after a change that the journal does not show."""
-        background_loop().call_soon_threadsafe(self._changed)
+        background_loop().call_soon_threadsafe(self._feed.poke)
+
+    def widget(self) -> "PanelWidget":
+        """One serves every output that shows it, so that running the cell again leaves none behind."""
+        from .widget import PanelWidget
+
+        if not self._widget or not self._widget.comm:
+            self._widget = PanelWidget(self.receive, kernel_of(self._shell))
+        return self._widget
+
+    def close(self) -> None:
+        questions.watchers.remove(self.refresh)
+        if self._widget:
+            self._widget.close()
 
     def receive(self, message: Json, route: Route) -> None:
         """On the background loop."""
@@ -59,9 +76,11 @@ class Panel:
                 self._magic.finder.saw(cell)
             action = getattr(self, f"on_{message['action']}")
             arguments = message.get("arguments", {}) | ({"route": route} if action == self.on_open else {})
-            route({"call": message["call"], "result": await action(**arguments)})
+            answer = {"call": message["call"], "result": await action(**arguments)}
+            self._feed.flush((route, answer)) if action == self.on_send else route(answer)
         except Exception as error:
             route({"call": message.get("call"), "error": problem(error, self._chat)})
+            self._feed.poke()
 
     async def on_open(self, route: Route) -> Json:
         self._chat.refresh_settings(leniently=True)
@@ -81,7 +100,9 @@ class Panel:
         elif any(image["mime"] not in PICTURES for image in images):
             raise UsageError("An image must be a PNG, JPEG, GIF or WebP.")
         else:
-            self._desk.send(id, text, quote, [{"mime": image["mime"], "data": image["data"]} for image in images])
+            with self._feed.held():  # one message has the receipt, the prompt and a reply that comes at once
+                self._desk.send(id, text, quote, [{"mime": each["mime"], "data": each["data"]} for each in images])
+                await self._desk.until_answered(id, _HALF_A_FRAME)
 
     async def on_command(self, line: str) -> Json | None:
         return await self._desk.command(line)
@@ -101,10 +122,10 @@ class Panel:
 
     async def on_dismiss(self) -> None:
         self._desk.sheet = None
-        self._changed()
+        self._feed.poke()
 
     async def on_keep(self, turn: int, page: str) -> str:
-        return await self._keeper.keep(self._turn(turn), page)
+        return await self._keeper.keep(self._turn(turn), page, self._chat.journal.state)
 
     async def on_insert(self, source: str) -> str:
         editor_of(self._shell).insert_later(source)
@@ -131,9 +152,12 @@ class Panel:
 
     def _watch(self) -> None:
         if (journal := self._chat.journal) is not self._watched:
+            if self._watched:  # it stays open, and its identity may return
+                self._watched.watchers.remove(self._note)
             self._watched = journal
-            journal.watchers += [self._desk.note, self._feed.note, self._keeper.note]
-            self._changed()
+            journal.watchers.append(self._note)
+            self._feed.poke()
 
-    def _changed(self) -> None:
-        self._feed.poke(setup=True, wait=0)
+    def _note(self, event: Json) -> None:
+        for each in (self._desk, self._feed, self._keeper):
+            each.note(event)

@@ -1,10 +1,13 @@
 """What the panel shows around the conversation: pickers, the meter, questions and problems."""
 
+import re
 from contextlib import suppress
+from itertools import islice
 
 from ..acp.engine import presets
 from ..chat.chat import Chat
 from ..chat.commands.engines import pickers
+from ..chat.commands.sessions import _CONTINUE
 from ..chat.report import Action, Picker, Report
 from ..errors import DiploidError, EngineError, LoginRequired, SettingsError, explained
 from ..journal.state import ChatState, Session
@@ -16,6 +19,8 @@ from ..wording import one_line
 from ..work.reports import listing
 
 _MOST_SESSIONS = 50
+_LOOK_BACK = 10  # turns, for a session's name
+_QUOTE = re.compile(r"\A(> .*\n)+\n(?=\s*\S)")
 _ENGINES = Action("See the engines", "/engines")
 
 
@@ -71,12 +76,17 @@ def _welcome(chat: Chat) -> Json | None:
 
 def _sessions(state: ChatState) -> Picker:
     def name(session: Session) -> str:
-        last = session.head if session.head is not session.base else None
-        empty = f"Branch of turn {session.base.number}" if session.base else "New session"
-        return f"{session.number} · {one_line(last.prompt, 40) if last else empty}"
+        """The last thing that a person asked in it."""
+        for turn in islice(lineage(session.head, until=session.base), _LOOK_BACK):
+            if not turn.work and turn.prompt != _CONTINUE:
+                return one_line(_QUOTE.sub("", turn.prompt), 40)
+        if session.head is not session.base:
+            return "Background work"
+        return f"Branch of turn {session.base.number}" if session.base else "New session"
 
-    listed = [*list(state.sessions.values())[: -_MOST_SESSIONS - 1 : -1], state.session]
-    return Picker("Session", "/resume", str(state.session.number), {str(each.number): name(each) for each in listed})
+    listed = [*islice(reversed(state.sessions.values()), _MOST_SESSIONS), state.session]
+    names = {str(each.number): f"{each.number} · {name(each)}" for each in listed}
+    return Picker("Session", "/resume", str(state.session.number), names)
 
 
 def _meter(session: Session) -> Json:

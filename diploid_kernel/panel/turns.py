@@ -7,7 +7,7 @@ from ..journal.act import Speech
 from ..journal.turn import Image, Part, Passage, Plan, ToolCall, Turn
 from ..rpc import Json
 from ..views.escape import printable
-from ..views.markdown import DIFF_LIMIT, PICTURES, detail_text
+from ..views.markdown import DIFF_LIMIT, PICTURES, detail_text, is_undecided
 from ..views.plain import footer
 from ..wording import clip, one_line
 
@@ -92,6 +92,7 @@ def _part(part: Part) -> Json:
                 "title": one_line(part.label, 200),
                 "status": part.status,
                 "approval": part.approval,
+                "undecided": is_undecided(part),
                 "code": part.code,
                 "input": detail_text(part.input) if part.input and not is_told else "",
                 "diff": printable(clip(part.diff, DIFF_LIMIT)),

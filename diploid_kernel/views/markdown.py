@@ -96,6 +96,11 @@ def _report_block(block: Block) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
+def is_undecided(call: ToolCall) -> bool:
+    """A question may be showing its code or diff, so its own card stays folded."""
+    return call.status in ("pending", "in_progress") and not call.approval and not call.ran
+
+
 def _kernel_call(call: ToolCall) -> Iterator[str | Json]:
     body = [fenced(call.code, "python")] if call.code else _inputs(call)
     rich = list(call.outputs)
@@ -103,7 +108,7 @@ def _kernel_call(call: ToolCall) -> Iterator[str | Json]:
         body.append(flattened(rich.pop(0)))
     if call.output and not call.outputs and call.status == "failed":
         body.append(fenced(call.output, "text"))
-    yield _details(call_line(call), body, is_open=True)
+    yield _details(call_line(call), body, is_open=not is_undecided(call))
     yield from (flattened(bundle) if bundle.keys() == {"text/plain"} else bundle for bundle in rich)
 
 
@@ -124,7 +129,7 @@ def _call(call: ToolCall) -> str:
     body = [_diff(clip(call.diff, DIFF_LIMIT))] if call.diff else _inputs(call)
     if call.output:
         body.append(fenced(detail_text(call.output), "text"))
-    return _details(call_line(call), body, is_open=bool(call.diff))
+    return _details(call_line(call), body, is_open=bool(call.diff) and not is_undecided(call))
 
 
 def _diff(diff: str) -> str:

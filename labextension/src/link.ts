@@ -2,7 +2,8 @@
 
 import type { Calls, Problem, Update } from "./protocol";
 
-export type Incoming = Update | { call: string; result?: unknown; error?: Problem };
+/** An answer may bring with it the update that is due. */
+export type Incoming = Update | { call: string; result?: unknown; error?: Problem; update?: Update | null };
 
 export class Failure extends Error {
   constructor(readonly problem: Problem) {
@@ -33,9 +34,11 @@ export class Link {
   }
 
   receive(message: Incoming): void {
-    if ("serial" in message) this.listeners.forEach((listener) => listener(message));
-    else if (message.error) this.pending.get(message.call)?.reject(new Failure(message.error));
-    else this.pending.get(message.call)?.resolve(message.result as never);
+    if ("serial" in message) return this.listeners.forEach((listener) => listener(message));
+    const caller = this.pending.get(message.call);
+    if (message.error) caller?.reject(new Failure(message.error));
+    else caller?.resolve(message.result as never);
+    if (message.update) this.receive(message.update);
   }
 
   /** No answer will come to the calls made so far. */

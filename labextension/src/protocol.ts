@@ -12,6 +12,8 @@ export interface ToolCall {
   title: string;
   status: string;
   approval: string;
+  /** A question may be showing its code or diff. */
+  undecided: boolean;
   code: string;
   input: string;
   diff: string;

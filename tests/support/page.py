@@ -46,8 +46,7 @@ class Page:
         if message["msg_type"] == "diploid":
             content = message["content"]
             self.replies[content.get("call")] = content
-            if "serial" in content:
-                self._apply(content)
+            self._apply(content.get("update") or content)
 
     def _apply(self, update):
         self.state |= update.get("state", {})

@@ -10,8 +10,9 @@ export class Acquaintance {
   constructor(private panel: NotebookPanel) {}
 
   get exists(): boolean {
+    if (this.process) return true;
     const [kernel, process = ""] = localStorage.getItem(this.key)?.split(" ") ?? [];
-    if (kernel === this.kernelId) this.process ||= process;
+    if (kernel === this.kernelId) this.process = process;
     return !!this.process;
   }
 

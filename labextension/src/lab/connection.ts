@@ -24,7 +24,7 @@ interface Request {
 export class Connection {
   readonly link = new Link((message) => this.call(message));
   readonly host: Host;
-  /** The kernel is another, or is in reach again. */
+  /** The kernel is another, is in reach again, or has loaded us anew. */
   readonly renewed = new Signal<this, void>(this);
   /** Why there is no answer for now. */
   readonly delayed = new Signal<this, string>(this);
@@ -76,7 +76,7 @@ export class Connection {
 
   /** Of several tabs that show the notebook, this is the one whose cells the agent is to read and change. */
   claim(): void {
-    const say = () => this.isAcquainted && this.send({ action: "claim", page: this.page });
+    const say = () => this.isAcquainted && this.send({ claim: this.page });
     if (this.isAcquainted) say();
     else this.greeting?.then(say, () => {});
   }
@@ -104,10 +104,10 @@ export class Connection {
   private async call(message: { call: string; action: string }): Promise<void> {
     await this.panel.context.ready;
     if (!this.isAcquainted) await this.becomeAcquainted();
-    if (["send", "resend", "answer"].includes(message.action)) this.claim();
     const ids = cells.cellsOf(this.panel).map(({ id }) => id);
     this.send({
       ...message,
+      claim: ["send", "resend", "answer"].includes(message.action) ? this.page : "",
       cells: ["open", "send", "command"].includes(message.action) ? ids.slice(0, MOST_IDS) : [],
     });
   }
@@ -141,7 +141,8 @@ export class Connection {
   private receive(received: KernelMessage.IMessage): void {
     if (this.acquaintance.isEndedBy(received)) return this.renew("The kernel has restarted.");
     if ((received.header.msg_type as string) !== "diploid") return;
-    const message = received.content as unknown as Incoming | Request | { asking: boolean };
+    const message = received.content as unknown as Incoming | Request | { asking: boolean } | { reloaded: true };
+    if ("reloaded" in message) return this.renewed.emit();
     if ("asking" in message) return this.asking.emit(message.asking);
     if (!("request" in message)) return this.link.receive(message);
     if ([this.page, ""].includes(message.page || message.preferred)) this.serve(message);

@@ -26,7 +26,7 @@ export function seenIn(panel: NotebookPanel): Seen[] {
 }
 
 export function size(value: object): number {
-  return new Blob([JSON.stringify(value)]).size;
+  return new TextEncoder().encode(JSON.stringify(value)).length;
 }
 
 /** At least one. A cell that fits in none is left to the file. */

@@ -12,14 +12,16 @@ const LONG_IMAGE = /^[^\n]{0,500}!\[[^\]\n]{0,200}\]\(data:image\/[^\n]*\n?/;
 
 const waiting: MarkdownView[] = [];
 const wakeUp = new MessageChannel(); // unlike a timer, it is not slowed in a hidden tab
-wakeUp.port1.onmessage = () => {
+wakeUp.port1.onmessage = renderSlice;
+
+function renderSlice(): void {
   const deadline = performance.now() + SLICE;
   while (waiting.length && performance.now() < deadline) {
     const view = waiting.pop()!; // the newest is the one in sight
     if (view.step()) waiting.push(view);
   }
   if (waiting.length) wakeUp.port2.postMessage(null);
-};
+}
 
 export class MarkdownView {
   readonly node = h("div", "dk-markdown");
@@ -83,7 +85,7 @@ export class MarkdownView {
   }
 
   private schedule(): void {
-    if (!waiting.length) wakeUp.port2.postMessage(null);
+    if (!waiting.length) queueMicrotask(renderSlice); // so that no frame shows the turn without its text
     if (!waiting.includes(this)) waiting.push(this);
   }
 

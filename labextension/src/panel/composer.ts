@@ -7,6 +7,7 @@ import { Completer } from "./completer";
 import { MOST_IMAGES, pictureOf } from "./images";
 
 const LONGEST = 400_000; // characters
+const LINGER = 40; // milliseconds
 
 interface ComposerActions {
   /** Resolves to whether the kernel took it. */
@@ -31,6 +32,7 @@ export class Composer {
   private images: Picture[] = [];
   private underWay = new Set<Message>();
   private storageKey: string;
+  private lingering = 0; // a timer, while the box still shows what has been sent
 
   constructor(
     host: Host,
@@ -55,6 +57,7 @@ export class Composer {
     if (attached) [this.quote, this.images] = JSON.parse(attached) as [string, Picture[]];
     this.showAttachments();
     this.box.addEventListener("input", () => this.changed());
+    this.box.onbeforeinput = () => this.dropSentText();
     this.box.onkeydown = (event) => this.onKey(event);
     this.box.onpaste = (event) => {
       // A spreadsheet copies its cells as text and as a picture.
@@ -74,6 +77,7 @@ export class Composer {
 
   /** Add to what is there, which is never overwritten. */
   put({ text = "", quote = "", images = [] }: Partial<Message>): void {
+    this.dropSentText();
     const joined = (...texts: string[]) => [...new Set(texts.filter(Boolean))].join("\n\n");
     this.box.value = joined(text, this.box.value);
     this.quote = joined(this.quote, quote);
@@ -85,6 +89,7 @@ export class Composer {
 
   /** Propose a question, selected so that typing replaces it. */
   suggest(text: string): void {
+    this.dropSentText();
     if (this.box.value) return;
     this.put({ text });
     this.box.select();
@@ -100,6 +105,7 @@ export class Composer {
   }
 
   private onKey(event: KeyboardEvent): void {
+    this.dropSentText();
     if (event.isComposing) return;
     if (!this.completer.takes(event)) {
       // In a cell, JupyterLab would swallow the new line.
@@ -112,7 +118,12 @@ export class Composer {
     event.stopPropagation();
   }
 
+  /**
+   * Once a key has changed the page, Chromium reads no message until the next frame. So the box is emptied when the
+   * kernel answers, and one frame shows both that and the turn.
+   */
   private async send(): Promise<void> {
+    this.dropSentText();
     const text = this.box.value.trim() ? this.box.value : this.images.length ? "What does this show?" : "";
     if (!text) return;
     if (text.length > LONGEST)
@@ -121,14 +132,23 @@ export class Composer {
     const isCommand = /^\/[\w:$-]+( [^\n]*)?$/.test(text.trim());
     const message = { text, quote: "", images: [] as Picture[] };
     if (!isCommand) [message.quote, message.images, this.quote, this.images] = [this.quote, this.images, "", []];
-    this.box.value = "";
     this.completer.close();
     if (!isCommand) this.underWay.add(message);
-    this.put({});
+    this.lingering = window.setTimeout(() => this.dropSentText(), LINGER);
+    this.focus();
     const isTaken = await this.actions.send(message);
     this.underWay.delete(message);
+    this.dropSentText();
     if (isTaken) this.changed();
     else this.put(message);
+  }
+
+  private dropSentText(): void {
+    if (!this.lingering) return;
+    clearTimeout(this.lingering);
+    [this.lingering, this.box.value] = [0, ""];
+    this.showAttachments();
+    this.changed();
   }
 
   private changed(): void {

@@ -61,7 +61,11 @@ function toolCard(call: ToolCall): PartView {
     const mark = set(h("span", "dk-mark", MARKS[call.status] ?? "⋯"), { role: "img", "aria-label": call.status });
     fill(summary, mark, h("span", "dk-title", call.title), h("span", "dk-quiet", call.approval));
     node.dataset.status = call.status;
-    if (!hasOpened && (call.code || call.diff || call.outputs.some(({ kind }) => kind === "image"))) {
+    if (
+      !hasOpened &&
+      !call.undecided &&
+      (call.code || call.diff || call.outputs.some(({ kind }) => kind === "image"))
+    ) {
       node.open = hasOpened = true;
     }
     fillBody();
