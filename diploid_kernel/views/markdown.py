@@ -138,7 +138,8 @@ def _diff(diff: str) -> str:
 
 
 def coloured_diff(diff: str, escape: Callable[[str], str]) -> str:
-    lines = ((_DIFF_COLOURS.get(line[:1]), escape(line)) for line in diff.split("\n"))
+    names = 2 * diff.startswith("--- ")  # lines that are no changes
+    lines = ((at >= names and _DIFF_COLOURS.get(line[:1]), escape(line)) for at, line in enumerate(diff.split("\n")))
     return "\n".join(f'<span style="background:{colour}">{line}</span>' if colour else line for colour, line in lines)
 
 

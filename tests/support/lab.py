@@ -114,6 +114,7 @@ class Lab:
     def add_kernel(self, name, python, language="python", env=None):
         argv = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         spec = {"argv": argv, "display_name": name, "language": language, "env": env or {}}
+        spec["metadata"] = {"debugger": True}  # as in ipykernel's own; the debugger shares our control channel
         write_file(self._scratch / "kernels" / name / "kernel.json", json.dumps(spec))
 
     def another_tab(self):
