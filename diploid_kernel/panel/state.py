@@ -10,7 +10,7 @@ from ..chat.commands.engines import pickers
 from ..chat.commands.sessions import _CONTINUE
 from ..chat.report import Action, Picker, Report
 from ..errors import DiploidError, EngineError, LoginRequired, SettingsError, explained
-from ..journal.state import ChatState, Session
+from ..journal.state import ChatState, Session, lineage
 from ..notebook import questions
 from ..plugins.commands import board
 from ..rpc import Json
