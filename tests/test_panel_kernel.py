@@ -74,7 +74,7 @@ def test_the_panels_code_runs_for_a_cell_that_waits_and_can_be_stopped(page, wor
 
 def test_finished_turns_leave_nothing_in_the_panel_and_a_receipt_brings_its_turn(new_kernel):
     page = Page(new_kernel(load=False))
-    page.kernel.run("from diploid_kernel.panel import panel; panel._HALF_A_FRAME = 60")  # however loaded the machine
+    page.kernel.run("from diploid_kernel.panel import desk; desk._FRAME = 120")  # however loaded the machine
 
     def held_after(numbers):
         for number in numbers:

@@ -21,6 +21,8 @@ from .state import open_questions, problem
 
 T = TypeVar("T")
 
+_FRAME = 1 / 60
+
 
 class _PanelView(View):
     """All else reaches the panel through the journal, as a cell's turn does."""
@@ -92,9 +94,12 @@ class Desk:
             raise
         self._prompts[key], self.sheet = (request, task), None
 
-    async def until_answered(self, key: str, seconds: float) -> None:
+    async def wait_briefly(self, key: str) -> None:
+        """For its turn to end: half a frame, and a whole one more if the reply is already coming."""
         if key in self._prompts:
-            await asyncio.wait([self._prompts[key][1]], timeout=seconds)
+            _, unfinished = await asyncio.wait([self._prompts[key][1]], timeout=_FRAME / 2)
+            if unfinished and self._chat.running and self._chat.running.turn.parts:
+                await asyncio.wait(unfinished, timeout=_FRAME)
 
     def resend(self, key: str) -> None:
         message = self._queued(key)

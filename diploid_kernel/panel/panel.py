@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from .widget import PanelWidget
 
 _MOST_COMPLETIONS = 50
-_HALF_A_FRAME = 0.008  # seconds
 
 
 class Panel:
@@ -102,7 +101,7 @@ class Panel:
         else:
             with self._feed.held():  # one message has the receipt, the prompt and a reply that comes at once
                 self._desk.send(id, text, quote, [{"mime": each["mime"], "data": each["data"]} for each in images])
-                await self._desk.until_answered(id, _HALF_A_FRAME)
+                await self._desk.wait_briefly(id)
 
     async def on_command(self, line: str) -> Json | None:
         return await self._desk.command(line)

@@ -7,7 +7,7 @@ import { parser } from "./parser";
 
 const SECTION = 1000; // characters, about a screenful
 const WINDOW = 8000; // the most that is parsed at once
-const SLICE = 12; // milliseconds
+const SLICE = 20; // milliseconds
 const LONG_IMAGE = /^[^\n]{0,500}!\[[^\]\n]{0,200}\]\(data:image\/[^\n]*\n?/;
 
 const waiting: MarkdownView[] = [];
@@ -37,7 +37,8 @@ export class MarkdownView {
   private knownReferences = 0;
 
   constructor(text: string) {
-    this.node.append(this.section, this.tail);
+    this.offstage.append(this.section);
+    this.node.append(this.tail);
     this.append(text);
   }
 

@@ -19,7 +19,7 @@ export class Completer {
     box.addEventListener("input", () => void this.ask());
     box.addEventListener("blur", () => this.close());
     this.node.onmousedown = (event) => event.preventDefault(); // the box keeps the focus
-    this.close();
+    this.node.hidden = true;
   }
 
   /** Whether the key was for the list. */
@@ -35,6 +35,7 @@ export class Completer {
   }
 
   close(): void {
+    if (!this.shown) return;
     this.shown = null;
     this.node.hidden = true;
     this.box.removeAttribute("aria-activedescendant");

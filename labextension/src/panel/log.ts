@@ -15,7 +15,6 @@ export class Log {
   private jump = iconButton("down", "Go to the latest", () => this.follow(), "dk-jump");
   private views = new Map<number, TurnView>();
   private oldest = 0;
-  private isFollowing = true;
   private lastTop = 0;
   private lastHeight = 0;
   private resizes = new ResizeObserver(() => this.isFollowing && this.follow());
@@ -49,7 +48,7 @@ export class Log {
   }
 
   follow(): void {
-    this.isFollowing = this.jump.hidden = true;
+    this.isFollowing = true;
     this.scroller.scrollTop = this.scroller.scrollHeight;
     [this.lastTop, this.lastHeight] = [this.scroller.scrollTop, this.scroller.scrollHeight];
   }
@@ -60,6 +59,14 @@ export class Log {
 
   dispose(): void {
     this.resizes.disconnect();
+  }
+
+  private get isFollowing(): boolean {
+    return this.jump.hasAttribute("hidden");
+  }
+
+  private set isFollowing(isFollowing: boolean) {
+    this.jump.toggleAttribute("hidden", isFollowing); // setting `hidden` costs a frame even if it does not change
   }
 
   private view(turn: Page["turns"][number]): HTMLElement {
@@ -87,15 +94,15 @@ export class Log {
   }
 
   private letGo(): void {
-    if (this.scroller.scrollTop > 0) this.isFollowing = this.jump.hidden = false;
+    if (this.scroller.scrollTop > 0) this.isFollowing = false;
   }
 
   private scrolled(): void {
     const { scrollTop, scrollHeight, clientHeight } = this.scroller;
     const distance = scrollHeight - scrollTop - clientHeight;
     const shrinkage = Math.max(this.lastHeight - scrollHeight, 0); // which moves the view too
-    if (distance < NEAR && scrollTop >= this.lastTop) this.isFollowing = this.jump.hidden = true;
-    else if (distance >= NEAR && this.lastTop - scrollTop > shrinkage) this.isFollowing = this.jump.hidden = false;
+    if (distance < NEAR && scrollTop >= this.lastTop) this.isFollowing = true;
+    else if (distance >= NEAR && this.lastTop - scrollTop > shrinkage) this.isFollowing = false;
     if (!this.isFollowing && scrollTop < clientHeight / 2) void this.loadEarlier();
     [this.lastTop, this.lastHeight] = [scrollTop, scrollHeight];
   }
