@@ -100,6 +100,7 @@ def test_it_follows_journals_as_they_grow_and_go(memory, folder, write):
     *unfinished, end = turn(2, "and then?", "a nar", "whal")
     path = write("a", *turn(1, "walrus", cwd="/project"), *unfinished)
     assert places(memory.history("walrus narwhal")) == [("a", 1)]
+    path.write_bytes(path.read_bytes() + b'{"type":"text","tu\n\n')
     write("a", end)
     assert sorted(places(memory.history("walrus narwhal"))) == [("a", 1), ("a", 2)]
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from ..journal.file import parse
@@ -12,7 +13,7 @@ from .files import read_list, write_list
 
 _FORMAT = "diploid-forgotten"
 _END_OF_TIME = 1e11  # which a calendar can still show
-_UNSPOKEN = tuple(b'{"type":"%s",' % kind for kind in (b"usage", b"evidence", b"recorded"))
+_BATCH = 64  # lines
 
 TurnKey = tuple[str, int]  # a journal's name, and a turn's number
 
@@ -43,9 +44,9 @@ def read_turns(lines: Iterable[bytes], cwd: str = "") -> Iterator[Said]:
     """The turns in part of a journal, each as soon as it is whole. `cwd` is the folder of the last link before."""
     turns: dict[int, Said] = {}
     offset = 0
-    for line in lines:
+    for line, event in _parsed(iter(lines)):
         offset += len(line)
-        if line.startswith(_UNSPOKEN) or not (event := parse(line)):
+        if not isinstance(event, dict):
             continue
         number, text = event.get("turn"), event.get("text")
         said = turns.get(number) if isinstance(number, int) else None
@@ -75,6 +76,16 @@ def read_turns(lines: Iterable[bytes], cwd: str = "") -> Iterator[Said]:
                     if said.end:
                         yield turns.pop(said.turn)
     yield from turns.values()
+
+
+def _parsed(lines: Iterator[bytes]) -> Iterator[tuple[bytes, object]]:
+    """Lines are parsed in half the time together, which only a damaged one prevents."""
+    while batch := list(islice(lines, _BATCH)):
+        try:
+            events = json.loads(b"[%s]" % b",".join(batch))
+        except (ValueError, RecursionError):
+            events = ()
+        yield from zip(batch, events if len(events) == len(batch) else map(parse, batch), strict=True)
 
 
 def holds(passage: str, texts: Iterable[str]) -> bool:

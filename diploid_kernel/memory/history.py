@@ -26,7 +26,8 @@ CREATE TABLE turns (
     row INTEGER PRIMARY KEY, chat TEXT, session INTEGER, turn INTEGER, at REAL, prompt TEXT, reply TEXT
 );
 CREATE INDEX by_chat ON turns (chat);
-CREATE VIRTUAL TABLE search USING fts5(terms, content='', tokenize="ascii tokenchars '_'")
+CREATE VIRTUAL TABLE search USING fts5(terms, content='', tokenize="ascii tokenchars '_'");
+INSERT INTO search (search, rank) VALUES ('automerge', 16)
 """
 _BY_WORDS = """
 SELECT chat, session, turn, at, prompt, reply FROM search JOIN turns ON row = search.rowid

@@ -17,6 +17,7 @@ _EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
 _ASCII_WORD = re.compile(r"\w+")
 _ENDING = re.compile(r"['’](?:s|t|d|m|re|ve|ll)\b")
 _PART = re.compile(r"_|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_SUFFIXES = ("s", "ed", "ing", "y", "l", "i", "er", "or", "ion", "ism", "e", "ic", "nt", "ou")  # Porter's rules end so
 _LONGEST_WORD = 80
 _REMEMBERED = 2**16  # words
 _stemming = threading.Lock()
@@ -87,7 +88,7 @@ def _terms_of(word: str, is_query: bool = False) -> tuple[str, ...]:
 def _stem(word: str) -> str:
     word = word.casefold()
     word = BASE_FORMS.get(word, word)
-    if not (word.isascii() and word.isalpha()):
+    if not (word.isascii() and word.isalpha() and word.endswith(_SUFFIXES)):
         return word
     with _stemming:
         porter = _porter()

@@ -1,8 +1,10 @@
 """Commands that look back over the dialogue."""
 
 import re
+from itertools import islice
 
 from ...errors import UsageError
+from ...journal.state import lineage
 from ...loop import aside
 from ...wording import count, one_line
 from ..prompt import last_sent
@@ -27,13 +29,14 @@ async def history(call: Call) -> Report:
             for t in found
         ]
     else:
-        turns = chat.journal.state.session.turns()
-        summary = next((turn.summary for turn in reversed(turns) if turn.summary), None)
-        newest = f" The newest {_MOST_LISTED} are listed." * (len(turns) > _MOST_LISTED)
-        words = [f"This session has {count(len(turns), 'turn')}.{newest}"]
+        session = chat.journal.state.session
+        turns, total = list(islice(lineage(session.head), _MOST_LISTED)), session.trail.turns
+        summary = next((turn.summary for turn in turns if turn.summary), None)
+        newest = f" The newest {_MOST_LISTED} are listed." * (total > _MOST_LISTED)
+        words = [f"This session has {count(total, 'turn')}.{newest}"]
         words += [f"A summary covers {summary.label}."] if summary else []
         header = ("Turn", "Prompt", "Reply")
-        rows = [(str(t.number), one_line(t.asked), one_line(t.final_segment, 200)) for t in turns[-_MOST_LISTED:]]
+        rows = [(str(t.number), one_line(t.asked), one_line(t.final_segment, 200)) for t in reversed(turns)]
     # Other chats, and cells whose outputs were cleared, are not this notebook's to publish.
     unsaved = [Table(rows, header)] if rows else []
     controls = [Search("Search the dialogue", "/history", query)]
