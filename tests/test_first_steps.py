@@ -5,8 +5,6 @@ import subprocess
 import sys
 
 import pytest
-from playwright.sync_api import expect
-from support.lab import write_notebook
 
 from diploid_kernel.chat.commands.table import COMMANDS
 from diploid_kernel.errors import UsageError
@@ -45,12 +43,3 @@ def test_run_all_gives_no_engine_the_model_of_another(new_book, scripted, monkey
         book.run_all()
         assert "the engine here is starter" in book.shown("model")
         assert "replayed" in book.shown("ask") and "large" not in book.shown("status")
-
-
-def test_forgetting_in_a_cell_opens_the_panel_for_its_question(lab, workplace):
-    cells = "%load_ext diploid_kernel", "%agent /remember Proline is in mg/L", "%agent /memory"
-    lab.open(write_notebook(workplace / "a.ipynb", *cells))
-    lab.command("notebook:run-all-cells")
-    lab.button("Forget").click()
-    lab.button("Allow").click()
-    expect(lab.output(2)).to_contain_text("has 0 memories")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.scripted import do, python, replies, shell_call, write_settings
+from support.scripted import do, python, replies, write_settings
 
 from diploid_kernel.errors import UsageError
 
@@ -142,20 +142,6 @@ def test_run_all_gives_a_trace_and_a_fork_what_they_first_had(new_book):
     assert "replayed" in book.shown("in_fork") and stored() == before
     book.cells["first"] = "room.ask('uno')"
     assert book.run_all().kernel.value(replies) == "UNO ['UNO', 'ASIDE']" and "replayed" not in book.shown("in_fork")
-
-
-def test_in_jupyterlab_each_of_the_seats_that_ask_at_once_gets_its_buttons(lab, workplace):
-    from playwright.sync_api import expect
-    from support.lab import write_notebook
-
-    asking = "%%agent --room trio\n" + do(("say", "May I?"), ("permission", shell_call("ls")))
-    lab.open(write_notebook(workplace / "room.ipynb", "%load_ext diploid_kernel\n%agent /room new trio a b c", asking))
-    lab.command("notebook:run-all-cells")
-    expect(lab.output(1).get_by_text("May I?", exact=True)).to_have_count(3)
-    for answered in (1, 2, 3):
-        lab.button("Allow").click()
-        expect(lab.output(1).get_by_text("allow_once")).to_have_count(answered)
-    expect(lab.output(1)).to_contain_text("room trio")
 
 
 def test_a_seat_whose_code_asks_its_own_room_is_refused_and_does_not_wait_for_ever(kernel):

@@ -80,3 +80,14 @@ def test_a_dry_run_is_shown_and_not_saved(lab, workplace):
     lab.command("notebook:run-all-cells")
     expect(lab.page.get_by_text("hushhush")).to_be_visible()
     assert "hushhush" not in json.dumps(lab.save())
+
+
+def test_each_of_the_seats_that_ask_at_once_gets_its_buttons(lab, workplace):
+    asking = "%%agent --room trio\n" + do(("say", "May I?"), ("permission", shell_call("ls")))
+    lab.open(write_notebook(workplace / "room.ipynb", "%load_ext diploid_kernel\n%agent /room new trio a b c", asking))
+    lab.command("notebook:run-all-cells")
+    expect(lab.output(1).get_by_text("May I?", exact=True)).to_have_count(3)
+    for answered in (1, 2, 3):
+        lab.button("Allow").click()
+        expect(lab.output(1).get_by_text("allow_once")).to_have_count(answered)
+    expect(lab.output(1)).to_contain_text("room trio")

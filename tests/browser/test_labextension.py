@@ -75,6 +75,12 @@ def test_errors_and_plots_lead_to_a_question_and_prompts_are_markdown(lab, workp
     lab.set_source(2, "a **this** b")
     expect(lab.page.locator(".jp-Cell").nth(2).locator(".cm-content")).to_have_attribute("data-language", "python")
 
+    # Kept turns go below the cells that had run, in their own order.
+    for number in (1, 2):
+        lab.turn(number).get_by_role("button", name="Keep in notebook").click()
+        expect(lab.turn(number)).to_contain_text("In the notebook")
+    assert [source[-9:] for source in lab.sources()[2:]] == ["id_kernel", "his fail?", " the dip?", "*this** b"]
+
 
 def test_the_kernel_learns_the_true_path_and_the_recordings_that_a_save_has_wiped(lab, workplace, scripted, tmp_path):
     path = write_notebook(workplace / "a.ipynb", "%load_ext diploid_kernel", "%agent " + do(("unique",)))
@@ -212,3 +218,12 @@ def test_the_panel_is_a_widget_where_the_extension_is_missing(browser_for, workp
         eventually(lambda: lab.sources()[-1] == "inserted = 1")
         assert len(scripted.prompts) == 2
         assert not [url for url in lab.requested if "//127.0.0.1" not in url]
+
+
+def test_forgetting_in_a_cell_opens_the_panel_for_its_question(lab, workplace):
+    cells = "%load_ext diploid_kernel", "%agent /remember Proline is in mg/L", "%agent /memory"
+    lab.open(write_notebook(workplace / "a.ipynb", *cells))
+    lab.command("notebook:run-all-cells")
+    lab.button("Forget").click()
+    lab.button("Allow").click()
+    expect(lab.output(2)).to_contain_text("has 0 memories")
