@@ -81,10 +81,11 @@ def test_finished_turns_leave_nothing_in_the_panel_and_a_receipt_brings_its_turn
             page.send(f"number {number}")
             assert page.turns[number]["facts"]["over"]
         for identity in ("other", "default"):
-            page.call("command", line=f"/identity {identity}")
+            assert page.call("command", line=f"/identity {identity}")["blocks"]
         assert not page.kernel.run("%%agent --dry-run\nhello", cell="same").error
         return page.kernel.value(HELD)
 
+    page.call("command", line="/identity create other")
     first = held_after([1])
     assert held_after(range(2, 12)) == first
     assert page.kernel.value(f"len({PANEL}._keeper._had_run)") == "3"  # it grows only with the cells in between

@@ -151,12 +151,6 @@ class Panel:
 
     def _watch(self) -> None:
         if (journal := self._chat.journal) is not self._watched:
-            if self._watched:  # it stays open, and its identity may return
-                self._watched.watchers.remove(self._note)
             self._watched = journal
-            journal.watchers.append(self._note)
+            journal.watchers += [self._desk.note, self._feed.note, self._keeper.note]
             self._feed.poke()
-
-    def _note(self, event: Json) -> None:
-        for each in (self._desk, self._feed, self._keeper):
-            each.note(event)
