@@ -8,6 +8,8 @@ import pickle
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from .turn import Turn
 
 Key = int | str
 
-_LIBRARY = {("builtins", "list"), ("builtins", "float"), ("collections", "defaultdict"), ("collections", "Counter")}
+_LIBRARY = {("builtins", "list"), ("collections", "defaultdict"), ("collections", "Counter"), ("json", "loads")}
 _FOLDS = {
     *("Session", "Link", "Gauge", "Calibration", "Spending", "Totals", "Work", "Trail"),
     *("Passage", "ToolCall", "Image", "Plan", "Usage", "Summary", "Speech", "Act", "Hold"),
@@ -96,6 +98,13 @@ def _is_plain(module: str, name: str) -> bool:
     return (module.startswith(f"{__package__}.") and name in _FOLDS) or (module, name) in _LIBRARY
 
 
+@cache
+def _plain_class(module: str, name: str) -> Any:
+    if not _is_plain(module, name):
+        raise pickle.UnpicklingError(f"it names {module}.{name}")
+    return getattr(import_module(module), name)
+
+
 class _Pickler(pickle.Pickler):
     def persistent_id(self, value: Any) -> int | None:
         return value.number if type(value) is Turn else None
@@ -110,17 +119,14 @@ class _Pickler(pickle.Pickler):
 class _Unpickler(pickle.Unpickler):
     """It makes only data, so a file from someone else's home runs nothing."""
 
+    find_class = staticmethod(_plain_class)
+
     def __init__(self, pickled: bytes, find: Callable[[int], Turn]) -> None:
         super().__init__(BytesIO(pickled))
         self._find = find
 
     def persistent_load(self, number: int) -> Turn:
         return self._find(number)
-
-    def find_class(self, module: str, name: str) -> Any:
-        if not _is_plain(module, name) and (module, name) != ("json", "loads"):
-            raise pickle.UnpicklingError(f"it names {module}.{name}")
-        return super().find_class(module, name)
 
 
 def _pickled(value: Any) -> bytes:

@@ -10,7 +10,6 @@ from .act import Act, Speech
 
 EVIDENCE = ("inputs", "results", "binds", "error", "fixes")
 REWRITTEN = " has rewritten the message as: "  # after a plugin's name
-_OF_THIS_PROCESS = {"among", "value", "is_current", "replayed", "remarks", "recording"}
 UNFINISHED = ("cancelled", "interrupted", "error", "timeout", "max_tokens", "max_turn_requests")
 
 
@@ -187,9 +186,9 @@ class Turn:
         return self.stop_reason in UNFINISHED
 
     def journalled(self) -> Json:
-        """Its fields, as a fold of the journal gives them."""
-        fields = {name: value for name, value in vars(self).items() if name not in _OF_THIS_PROCESS}
-        return fields | {"memories": [{"id": memory["id"]} for memory in self.memories]}
+        """The fields that a fold of the journal has set."""
+        fields = vars(self) | {"memories": [{"id": memory["id"]} for memory in self.memories]}
+        return {name: fields[name] for name, unset in _UNSET.items() if fields[name] != unset}
 
     def add_memories(self, memories: list[Json]) -> None:
         known = {memory["id"] for memory in self.memories}
@@ -242,6 +241,11 @@ class Turn:
                 for call in self.calls.values():
                     if call.status in ("pending", "in_progress"):
                         call.status = "unfinished"
+
+
+_OF_THIS_PROCESS = {"among", "value", "is_current", "replayed", "remarks", "recording"}
+_UNSET = {name: value for name, value in vars(Turn(-1, -1, "", -1)).items() if name not in _OF_THIS_PROCESS}
+_UNSET["prompt"] = None  # even an empty one is given
 
 
 def update(target: Reported, event: Json) -> Reported:
