@@ -5,7 +5,7 @@ import random
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -13,9 +13,12 @@ from statistics import median
 
 import psutil
 from support.kernel import Kernel, Run
-from support.scripted import PROGRAM, Scripted, do, events, python
+from support.scripted import PROGRAM, Scripted, do, events, journals, python
 
 from diploid_kernel import errors
+from diploid_kernel.journal.file import read
+from diploid_kernel.journal.journal import Journal
+from diploid_kernel.journal.state import ChatState
 
 from .rig.figure import Figure
 from .rig.kernel import quiet_kernels
@@ -51,6 +54,7 @@ def soak(folder: Path, turns: int, seed: int, odds: dict[str, float]) -> Iterato
         for _ in range(_STRETCHES):
             trial.suffer(stretch, survivable)
             counts.append(trial.census())
+        plain = trial.growth_by_plain_cells(turns // 2)
     finally:
         trial.kernel.stop()
 
@@ -64,7 +68,9 @@ def soak(folder: Path, turns: int, seed: int, odds: dict[str, float]) -> Iterato
     yield Figure("growth in memory", (after.kilobytes - before.kilobytes) / 1024, "MB")
     # The median leaves out what happens once, such as the imports for a first traceback.
     usual = median(later.kilobytes - earlier.kilobytes for earlier, later in pairwise(counts))
-    yield Figure("growth in memory, for each turn", usual / stretch, "KB", at_most=20)
+    yield Figure("growth in memory, for each turn", usual / stretch, "KB")
+    yield Figure("growth in memory, for each ordinary cell", plain, "KB")
+    yield Figure("a turn's cell beyond an ordinary one", usual / stretch - plain, "KB", at_most=5)
 
 
 def _accounts(trial: "Trial") -> Iterator[Figure]:
@@ -82,6 +88,11 @@ def _accounts(trial: "Trial") -> Iterator[Figure]:
     yield Figure("cells that failed without cause", len(trial.failures), at_most=0)
     for failure in trial.failures:
         print(f"    {failure}")
+    (path,) = journals()
+    with closing(Journal(path)) as opened:
+        folded = ChatState(read(path)).turns
+        different = sum(turn != opened.state.turns.get(number) for number, turn in folded.items())
+    yield Figure("turns that the checkpoint has differently", different, at_most=0)
 
 
 def _mismatches(prompts: list[dict], ends: list[dict]) -> int:
@@ -112,6 +123,14 @@ class Trial:
         _wait_until(lambda: len(self._agents()) == 1)
         kernel = self._process()
         return Census(len(self._family()), kernel.num_threads(), kernel.num_fds(), kernel.memory_info().rss / 1024)
+
+    def growth_by_plain_cells(self, cells: int) -> float:
+        """IPython keeps the source of each cell that it runs."""
+        before = self._process().memory_info().rss
+        for number in range(cells):
+            self.kernel.run(f"count = {number}\n# {do(*_STEPS)}")
+            self.kernel.runs.clear()
+        return (self._process().memory_info().rss - before) / 1024 / cells
 
     def survivors(self) -> int:
         _wait_until(lambda: not any(map(_is_alive, self._seen)))
