@@ -28,7 +28,8 @@ def count(number: int, noun: str) -> str:
 
 
 def money(amount: float, currency: str | None) -> str:
-    return f"{'under 0.0001' if 0 < amount < 0.0001 else f'{amount:.4f}'} {currency or ''}".strip()
+    number = "under 0.0001" if 0 < amount < 0.0001 else f"{amount:.{2 if amount >= 0.1 else 4}f}"
+    return f"{number} {currency or ''}".strip()
 
 
 def duration(seconds: float) -> str:

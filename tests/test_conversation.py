@@ -216,7 +216,7 @@ def test_metrics_add_up_a_running_cost(agent):
         reply = agent.ask(do(("update", cost), ("respond", {"usage": {"inputTokens": 1000, "outputTokens": 7}})))
     assert reply.usage.cost == 0.25
     (row,) = (line for line in agent.command("/metrics").splitlines() if line.startswith("This chat"))
-    assert "2,000" in row and "0.7500 USD" in row
+    assert "2,000" in row and "0.75 USD" in row
 
 
 def test_export(agent, workplace):

@@ -222,7 +222,7 @@ def test_a_terminal_gets_a_bar_on_stderr(agent, capsys, monkeypatch):
     agent.map([row("a", costing(0.5)), do(("fail", -32603, "over\x1b[2Jloaded"))], workers=1)
     out, err = capsys.readouterr()
     last = err.rpartition("\r\x1b[K")[2]
-    assert not out and "2/2 rows · 1 failed" in last and "0.5000 USD" in last
+    assert not out and "2/2 rows · 1 failed" in last and "0.50 USD" in last
     assert "Row 1 failed" in last and "\x1b" not in last
 
 

@@ -41,6 +41,7 @@ class Checkpoint:
         # The journal's lock covers it, and SQLite's own do not hold on every NFS.
         address = f"{self.path.absolute().as_uri()}?nolock=1"
         self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
+        self._database.execute("PRAGMA cache_size = 32")  # pages; the system has a cache too
 
     def get(self, key: Key) -> Any:
         found = self._select("SELECT value FROM saved WHERE key = ?", key)

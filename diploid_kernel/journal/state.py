@@ -13,8 +13,6 @@ from .turn import Summary, Trail, Turn, Usage, update
 from .turns import Named, Turns
 from .work import Work
 
-_TITLE = 400  # characters
-
 
 @dataclass
 class Link:
@@ -44,7 +42,7 @@ class Session:
     retired: dict[str, str] = field(default_factory=dict)  # a link that was given up → how the next one is made
     plugins: Json = field(default_factory=dict)  # their states, each replaced and never changed in place
     opening: Json = field(default_factory=dict)  # their states before its first turn
-    first_prompt: str = ""  # the start of that of its own first turn
+    first_asked: int | None = None  # the number of its own first turn that is no background work
     totals: Totals = field(default_factory=Totals)
 
     @property
@@ -94,7 +92,10 @@ class ChatState:
 
     def apply(self, event: Json) -> None:
         self.events += 1
-        self.last_turn = max(self.last_turn, event.get("turn", 0))
+        if event.get("turn", 0) > self.last_turn:
+            self.last_turn = event["turn"]
+        elif event["type"] == "prompt" and event["turn"] in self.turns:
+            raise ValueError("a turn's number is never used again")
         match event["type"]:
             case "session":
                 base = self.turns.get(event.get("base", 0))
@@ -154,15 +155,14 @@ class ChatState:
 
     def _begin(self, event: Json) -> None:
         turn = Turn(event["turn"], number := event["session"], event["text"], event["at"])
-        if turn.number in self.turns:
-            raise ValueError("a turn's number is never used again")
         session = self.session = self.sessions.get(number) or self.sessions.setdefault(number, Session(number, number))
         turn.follows, turn.earlier = session.head.number if session.head else None, session.trail
         turn.events = self.events, self.events
         turn.slot, turn.options, turn.adopted = event.get("slot", ""), event.get("options", {}), "adopted" in event
         turn.images = self.queue.pop(event.get("message", ""), event).get("images", [])
         turn.work, turn.sender, turn.plugins = event.get("work", ""), event.get("sender", ""), session.plugins
-        session.first_prompt = turn.prompt[:_TITLE] if session.head is session.base else session.first_prompt
+        if session.first_asked is None and not turn.work:
+            session.first_asked = turn.number
         session.head = turn
         self.turns.add(turn)
         if turn.slot:
@@ -217,10 +217,6 @@ class ChatState:
     def _advance(self, turn: Turn, event: Json) -> None:
         turn.apply(event)
         turn.events = turn.events[0], self.events
-        if event["type"] == "attached":  # a plugin may have rewritten the prompt
-            session = self.sessions[turn.session]
-            if turn.follows == (session.base and session.base.number):
-                session.first_prompt = turn.asked[:_TITLE]
         if event["type"] == "end" and not turn.adopted:
             self.spent_on_turns += Spending.of(turn)
             self._count(turn)

@@ -7,7 +7,7 @@ from itertools import islice
 from ..acp.engine import presets
 from ..chat.chat import Chat
 from ..chat.commands.engines import pickers
-from ..chat.commands.sessions import _CONTINUE
+from ..chat.commands.sessions import CONTINUE
 from ..chat.report import Action, Picker, Report
 from ..errors import DiploidError, EngineError, LoginRequired, SettingsError, explained
 from ..journal.state import ChatState, Session, lineage
@@ -15,7 +15,7 @@ from ..notebook import questions
 from ..plugins.commands import board
 from ..rpc import Json
 from ..views.escape import revealed
-from ..wording import one_line
+from ..wording import money, one_line
 from ..work.reports import listing
 
 _MOST_SESSIONS = 50
@@ -78,8 +78,8 @@ def _sessions(state: ChatState) -> Picker:
     def name(session: Session) -> str:
         """The last thing that a person asked in it."""
         for turn in islice(lineage(session.head, until=session.base), _LOOK_BACK):
-            if not turn.work and turn.prompt != _CONTINUE:
-                return one_line(_QUOTE.sub("", turn.prompt), 40)
+            if not turn.work and turn.prompt != CONTINUE:
+                return one_line(_QUOTE.sub("", turn.asked), 40)
         if session.head is not session.base:
             return "Background work"
         return f"Branch of turn {session.base.number}" if session.base else "New session"
@@ -92,5 +92,5 @@ def _sessions(state: ChatState) -> Picker:
 def _meter(session: Session) -> Json:
     trail = session.trail
     context = trail.context and dict(zip(("used", "size"), trail.context, strict=True))
-    words = (f"{amount:.{2 if amount >= 0.1 else 4}f} {currency}" for currency, amount in trail.costs.items())
+    words = (money(amount, currency) for currency, amount in trail.costs.items())
     return {"context": context, "cost": ", ".join(words)}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _DEEPEST = 6
-_CONTINUE = "Continue from where you were cut off. Check what is already done before you repeat any of it."
+CONTINUE = "Continue from where you were cut off. Check what is already done before you repeat any of it."
 
 
 def numbered(things: Mapping[int, T], word: str, noun: str) -> T:
@@ -58,9 +58,10 @@ async def sessions(call: Call) -> Report:
         origin = f"session {base.session}, turn {base.number}" if base else ""
         when = f"{datetime.fromtimestamp(last.at):%Y-%m-%d %H:%M}" if last else ""
         turns = f"{last.trail.turns - (base.trail.turns if base else 0)} (last: {last.number})" if last else "0"
+        first = "" if session.first_asked is None else one_line(state.turns[session.first_asked].asked, 50)
         mark = "●" if session is state.session else ""
         label = f"{'· ' * min(depth - 1, _DEEPEST)}└ {session.number}" if depth else str(session.number)
-        rows.append((mark, label, one_line(session.first_prompt, 50), turns, when, origin))
+        rows.append((mark, label, first, turns, when, origin))
         resume = [] if mark else [Action("Resume", f"/resume {session.number}")]
         actions.append([*resume, Action("Branch", f"/branch {session.number}")])
     header = ("", "Session", "First prompt", "Turns", "Last used", "Branch of")
@@ -146,7 +147,7 @@ def continuation(chat: "Chat") -> Request:
     if not last.sent and not made_here and "[masked" in last.prompt:
         raise UsageError("That prompt was never sent, and a secret in it is masked in the journal. Ask it again.")
     images = [] if last.sent else last.images
-    text, is_relayed = _CONTINUE if last.sent else old.text, bool(last.work or last.sender)
+    text, is_relayed = CONTINUE if last.sent else old.text, bool(last.work or last.sender)
     return Request(
         text, False, old.engine, old.model, old.output, images=images, is_relayed=is_relayed, begun_by=last.sender
     )
