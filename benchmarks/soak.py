@@ -70,7 +70,7 @@ def soak(folder: Path, turns: int, seed: int, odds: dict[str, float]) -> Iterato
     usual = median(later.kilobytes - earlier.kilobytes for earlier, later in pairwise(counts))
     yield Figure("growth in memory, for each turn", usual / stretch, "KB")
     yield Figure("growth in memory, for each ordinary cell", plain, "KB")
-    yield Figure("a turn's cell beyond an ordinary one", usual / stretch - plain, "KB", at_most=5)
+    yield Figure("growth beyond an ordinary cell's", usual / stretch - plain, "KB", at_most=5)
 
 
 def _accounts(trial: "Trial") -> Iterator[Figure]:
