@@ -27,6 +27,11 @@ TURNS = 1000
 ODDS = {"agent kill": 0.05, "interrupt": 0.08, "kernel kill": 0.03}
 _STEPS = (("repeat", "A few words more. ", 10, 0.002), python("count = 1"), ("say", "The end."))
 _EXPECTED = {"KeyboardInterrupt", *vars(errors)}
+_SIZES = """gc.collect()
+print(*(
+    sum(each.size for each in tracemalloc.take_snapshot().statistics("filename") if part in str(each.traceback))
+    for part in ("diploid_kernel", "")
+))"""
 _STRETCHES = 5
 _SETTLING = 10  # seconds in which what is ending must have ended
 
@@ -54,7 +59,7 @@ def soak(folder: Path, turns: int, seed: int, odds: dict[str, float]) -> Iterato
         for _ in range(_STRETCHES):
             trial.suffer(stretch, survivable)
             counts.append(trial.census())
-        plain = trial.growth_by_plain_cells(turns // 2)
+        ours, all_code = trial.growth_in_objects(2 * stretch)
     finally:
         trial.kernel.stop()
 
@@ -69,8 +74,8 @@ def soak(folder: Path, turns: int, seed: int, odds: dict[str, float]) -> Iterato
     # The median leaves out what happens once, such as the imports for a first traceback.
     usual = median(later.kilobytes - earlier.kilobytes for earlier, later in pairwise(counts))
     yield Figure("growth in memory, for each turn", usual / stretch, "KB")
-    yield Figure("growth in memory, for each ordinary cell", plain, "KB")
-    yield Figure("growth beyond an ordinary cell's", usual / stretch - plain, "KB", at_most=5)
+    yield Figure("growth in objects, for each new cell", all_code / 1024, "KB")
+    yield Figure("growth in objects that our code made", ours / 1024, "KB", at_most=2)
 
 
 def _accounts(trial: "Trial") -> Iterator[Figure]:
@@ -124,13 +129,16 @@ class Trial:
         kernel = self._process()
         return Census(len(self._family()), kernel.num_threads(), kernel.num_fds(), kernel.memory_info().rss / 1024)
 
-    def growth_by_plain_cells(self, cells: int) -> float:
-        """IPython keeps the source of each cell that it runs."""
-        before = self._process().memory_info().rss
-        for number in range(cells):
-            self.kernel.run(f"count = {number}\n# {do(*_STEPS)}")
-            self.kernel.runs.clear()
-        return (self._process().memory_info().rss - before) / 1024 / cells
+    def growth_in_objects(self, turns: int) -> tuple[float, float]:
+        """Bytes for each calm turn: from our code, and from any. The first round only replaces what was there."""
+        self.kernel.start("import gc, tracemalloc; tracemalloc.start()")
+        sizes = []
+        for _ in range(2):
+            self.suffer(turns, {})
+            run = self.kernel.start(_SIZES)
+            sizes.append([int(size) for size in run.until(lambda run=run: "\n" in run.printed).printed.split()])
+        ours, all_code = ((after - before) / turns for before, after in zip(*sizes, strict=True))
+        return ours, all_code
 
     def survivors(self) -> int:
         _wait_until(lambda: not any(map(_is_alive, self._seen)))
