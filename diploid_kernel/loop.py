@@ -7,15 +7,16 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process: a fork inherits the loop but not its thread
 _starting = threading.RLock()  # a finalizer can run while it is held
-_HURRIED = 1e-4  # seconds that a thread waits for the GIL before it asks for it
+_HURRIED = 1e-5  # seconds that a thread waits for the GIL before it asks for it
 _intervals: list[float] = []  # the switch interval, as each hurry under way found it
 
 
@@ -45,14 +46,16 @@ def _task_class(future: type) -> "type[asyncio.Task[Any]]":
 
 @contextmanager
 def hurried() -> Iterator[None]:
-    """On the loop: get the GIL promptly from a cell that computes, for as long as someone waits for an answer.
+    """On the loop: get the GIL from a cell that computes. It is for the whole process, so only bridges do this.
 
     A thread asks for the GIL only after a whole switch interval in which nobody woke it. A cell that drops and retakes
-    it more often than that, as a loop over `os.stat` or NumPy does, wakes it each time and always gets there first.
+    it more often than that, as one that parses a file does, wakes it each time and always gets there first.
     """
     _intervals.append(sys.getswitchinterval())
     if len(_intervals) == 1 and _intervals[0] > _HURRIED:
         sys.setswitchinterval(_HURRIED)
+    with suppress(OSError):  # or Linux would let that interval run 50 µs over, in this thread and those that it starts
+        Path(f"/proc/{threading.get_native_id()}/timerslack_ns").write_text("1000")
     try:
         yield
     finally:

@@ -3,12 +3,14 @@
 import base64
 import json
 import logging
+import os
 import struct
 import sys
 import time
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 from support.bot_api import COLLEAGUE, GROUP, STRANGER, TOKEN, BotApi, Refusal, buttons, settings, styled
 from support.scripted import call, do, events, eventually, identity, python, shell_call, write_settings
@@ -95,13 +97,11 @@ def test_a_reply_streams_into_one_message(start, phone):
     start(pause=600)
     phone.write(do(("say", "The loss is falling nicely. "), ("wait_for", "go"), ("say", "It is **0.3** now.")))
     first = phone.sees("falling")
-    assert sys.getswitchinterval() < 0.001
     Path("go").touch()
     last = phone.sees("now.")
 
     assert last["message_id"] == first["message_id"]
     assert styled(last) == [("bold", "0.3")]
-    eventually(lambda: sys.getswitchinterval() == 0.005)
 
 
 def test_a_pause_starts_a_new_message_but_not_within_a_sentence(start, phone):
@@ -378,6 +378,14 @@ def test_a_killed_kernel_loses_nothing_and_repeats_nothing(phone, new_kernel, ne
     eventually(lambda: not list(identity().glob("bridges/telegram/*/outbox/*.json")))
 
 
+def give_the_cell_its_own_core(kernel):
+    """As on a larger machine. On a shared core, a thread that is woken gets the GIL by displacing the cell."""
+    if sys.platform == "linux":
+        process, cores = psutil.Process(kernel.manager.provisioner.pid), sorted(os.sched_getaffinity(0))
+        for thread in process.threads():
+            os.sched_setaffinity(thread.id, {cores[0 if thread.id == process.pid else -1]})
+
+
 def test_it_answers_while_a_cell_trains(phone, new_kernel, scripted):
     write_settings(settings(phone, allow=[{"tool": "read_cells"}, {"tool": "list_variables"}]))
     kernel = new_kernel()
@@ -386,9 +394,10 @@ def test_it_answers_while_a_cell_trains(phone, new_kernel, scripted):
     started = kernel.run("%agent /bridge start telegram")
     assert not started.error
     # It drops the GIL for an instant, too often for a thread that waits the usual switch interval ever to ask for it.
-    loop = "while not os.path.exists('go'):\n    losses.append(sum(range(10**4)))"
+    loop = "while not os.path.exists('go'):\n    losses.append(sum(range(10**5)))"
     training = kernel.start(f"import os\nlosses = []\nprint('epoch', 3 + 4)\n{loop}")
     training.until(lambda: "epoch 7" in training.printed)
+    give_the_cell_its_own_core(kernel)
 
     phone.write(do(call("read_cells"), call("list_variables")))
     phone.sees("losses: list")
@@ -406,6 +415,8 @@ def test_it_answers_while_a_cell_trains(phone, new_kernel, scripted):
         [message["content"] for message in (*started.messages, *training.wait().messages, *kernel.others)]
     )
     assert SECRET not in said and "HTTP Request" not in said
+    kernel.run("%agent /bridge stop telegram")
+    assert kernel.value("__import__('sys').getswitchinterval()") == "0.005"
 
 
 def test_the_token_is_in_no_log_note_or_file(phone, start, caplog, tmp_path):

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import ChainMap, Counter
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -15,6 +16,7 @@ from ..errand import Errand
 from ..errors import Unavailable, UsageError
 from ..journal.journal import Journal, journal_path
 from ..journal.turn import Turn
+from ..loop import hurried
 from ..settings.schema import BRIDGES
 from ..tools.tool import Tool
 from ..views.view import View
@@ -47,6 +49,7 @@ class Hub:
         self._closing: dict[_Key, asyncio.Task[None]] = {}
         self._under_way: Counter[Chat] = Counter()
         self._tools: list[Callable[[Chat], list[Tool]]] = []
+        self._hurry = ExitStack()
 
     @property
     def has_panel(self) -> bool:
@@ -135,6 +138,8 @@ class Hub:
         except BaseException:
             await self.stop(name)
             raise
+        if self.main.workspace:  # from now on, since even taking a message in needs the GIL
+            self._hurry.enter_context(hurried())
         self.offer(bridge.tools)
         _prepare(self.main)
         bridge.note(bridge.status())
@@ -145,6 +150,8 @@ class Hub:
             if bridge.tools in self._tools:
                 self.offer(bridge.tools, is_on=False)
             await bridge.stop()
+            if not self.bridges:
+                self._hurry.close()
             self._close_idle(keep=0)  # so that another process can take them over
             await asyncio.gather(*self._closing.values())
             self.main.boards.changed()

@@ -12,7 +12,6 @@ from telegram.error import TelegramError
 from ...chat.chat import Chat
 from ...errors import BridgeError, Unavailable
 from ...home import home, private_folder
-from ...loop import hurried
 from ...rpc import Json
 from ...settings import values
 from ...wording import count
@@ -142,8 +141,7 @@ class Telegram(Bridge):
                 await asyncio.sleep(delay(error, failures))
                 failures += 1
                 continue
-            with hurried():
-                refusals = {each["update_id"]: words for each in updates if (words := await self._take(each))}
+            refusals = {each["update_id"]: words for each in updates if (words := await self._take(each))}
             # An offset acknowledges all before it. It is not kept, since after a quiet week the numbers start anew.
             offset, failures = min(refusals, default=updates[-1]["update_id"] + 1 if updates else None), 0
             self._report(next(iter(refusals.values()), ""))

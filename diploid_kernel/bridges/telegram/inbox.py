@@ -18,7 +18,6 @@ from ...errand import Errand
 from ...errors import BridgeError, DiploidError, Unavailable, UsageError, explained
 from ...home import write_private
 from ...journal.turn import Turn
-from ...loop import hurried
 from .reading import read, typed
 from .view import PhoneView
 
@@ -122,12 +121,11 @@ class Inbox:
         chat, origin = view.chat, self._open[key]
         try:
             try:
-                with hurried():
-                    if request.is_command:
-                        await self._hub.respond(chat, request, view)
-                    else:  # it was accepted, so it is served even if a restart has been asked for since
-                        work = partial(_in_its_turn, chat, replace(request, message=key))
-                        await self._hub.carry_out(chat, view, work, urgent=True)
+                if request.is_command:
+                    await self._hub.respond(chat, request, view)
+                else:  # it was accepted, so it is served even if a restart has been asked for since
+                    work = partial(_in_its_turn, chat, replace(request, message=key))
+                    await self._hub.carry_out(chat, view, work, urgent=True)
             except Exception as error:
                 if not (view.turn and view.turn.error):
                     self._bridge.say(origin.place, explained(error), origin.message)

@@ -14,7 +14,6 @@ from telegram import Bot
 from telegram.error import BadRequest, ChatMigrated, Forbidden, TelegramError
 
 from ...home import private_folder, write_private
-from ...loop import hurried
 from .client import delay
 from .post import Post
 from .wire import Flood
@@ -116,8 +115,7 @@ class Outbox:
         client = self._bridge.client
         self._unconfirmed += 1
         try:
-            with hurried():
-                await client.quietly(post.deliver(client.bot))
+            await client.quietly(post.deliver(client.bot))
         finally:
             self._unconfirmed -= 1
 
