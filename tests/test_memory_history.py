@@ -96,6 +96,24 @@ def test_memories_and_dialogue_follow_a_folder_that_is_moved_and_reach_no_other(
     assert known(unrelated) == nothing and Memory(folder, unrelated).moves.left_behind() == {str(newest): 2}
 
 
+def test_folders_that_exchange_names_keep_their_own_memories(folder, write, tmp_path):
+    live, trial = tmp_path / "live", tmp_path / "trial"
+    for project in (live, trial):
+        project.mkdir()
+        if not mark_of(str(project)):
+            pytest.skip("This file system does not say when a folder was made.")
+        write(project.name, *turn(1, "walrus", cwd=str(project)))
+        Memory(folder, project).retain(f"The walrus of {project.name}")
+    for old, new in ((live, tmp_path / "aside"), (trial, live), (tmp_path / "aside", trial)):
+        old.rename(new)
+
+    for project, former in ((live, "trial"), (trial, "live")):
+        memory = Memory(folder, project)
+        assert [hit.text for hit in memory.recall("walrus")] == [f"The walrus of {former}"]
+        assert places(memory.history("walrus")) == [(former, 1)]
+    assert not memory.moves.left_behind()
+
+
 def test_it_follows_journals_as_they_grow_and_go(memory, folder, write):
     *unfinished, end = turn(2, "and then?", "a nar", "whal")
     path = write("a", *turn(1, "walrus", cwd="/project"), *unfinished)

@@ -46,9 +46,13 @@ class Mover:
 
     def _move_in(self) -> None:
         mark, marks = mark_of(self._project), self._projects.marks()
-        if marks.get(self._project, mark) != mark and (renamed := find_beside(self._project, marks[self._project])):
-            self._bring(self._project, renamed)  # it was set aside, and this folder only has its name
-            self._projects.note_mark(renamed, marks[self._project])
+        known = marks.get(self._project, mark)
+        if known != mark and (renamed := find_beside(self._project, known)):
+            # It was set aside, and this folder only has its name.
+            if marks.get(renamed, known) != known:  # that path has another's memories: these wait until it is opened
+                renamed = f"{renamed} (formerly {self._project})"
+            self._bring(self._project, renamed)
+            self._projects.note_mark(renamed, known)
         former = [old for old in marks if mark and marks[old] == mark != mark_of(old)]  # else it is mounted twice
         for old in former:
             self._bring(old, self._project)
