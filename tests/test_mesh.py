@@ -2,7 +2,9 @@
 
 import json
 import re
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from support.peers import KEY, OTHER_KEY, asking, mesh_post, post, public, start, webhook
@@ -16,6 +18,8 @@ from diploid_kernel.bridges.mesh.registry import Registry
 from diploid_kernel.bridges.peers import inbox, outbox, signing
 from diploid_kernel.bridges.peers.calling import check_private
 from diploid_kernel.bridges.peers.ledger import Ledger, Message
+from diploid_kernel.errors import JournalError
+from diploid_kernel.journal.file import JournalFile
 
 
 @pytest.fixture
@@ -203,6 +207,38 @@ def test_the_sender_of_a_message_whose_process_died_is_told(agent, scripted, dip
     ledger.close()
     start(agent, "mesh", port=0)
     assert "[ref:m1] [mesh-dsn][status:failed]" in eventually(lambda: dip.texts)[0] and not scripted.prompts
+
+
+def test_a_full_disk_loses_no_answer(tmp_path, monkeypatch):
+    ledger = Ledger(tmp_path / "ledger.jsonl")
+    for id in ("m1", "m2"):
+        ledger.received(message := Message("dip", id, "hi"))
+        ledger.begun(message)
+        with monkeypatch.context() as disk:
+            disk.setattr(JournalFile, "flush", Mock(side_effect=JournalError("The disk is full.")))
+            ledger.ended(message, f"The answer to {id}")
+            if id == "m2":
+                ledger.settled("dip")
+    assert [answer for _, answer in ledger.owed["dip"]] == ["The answer to m2"]
+    ledger.attended("dip")
+    ledger.close()
+    with closing(Ledger(tmp_path / "ledger.jsonl")) as reopened:
+        assert reopened.owed == ledger.owed
+
+
+def test_a_message_whose_turn_cannot_be_written_waits(agent, scripted, dip, mirrored, monkeypatch):
+    def flush(file, flush=JournalFile.flush):
+        if file.path.parent.name == "chats":
+            raise JournalError("The disk is full.")
+        flush(file)
+
+    url = connect(agent, dip)
+    with monkeypatch.context() as disk:
+        disk.setattr(JournalFile, "flush", flush)
+        mesh_post(url, "one")
+        eventually(lambda: "has to wait. The disk is full." in str(mirrored))
+    agent.command("/bridge mesh resume dip")
+    assert "You said: [dip] one" in eventually(lambda: dip.texts)[0]
 
 
 def test_the_map_chooses_the_chat_and_nothing_leaves_the_users_own_unasked(new_agent, scripted, dip, mirrored):

@@ -119,7 +119,7 @@ class Inbox:
         try:
             await self._hub.respond(chat, request, view)
         except DiploidError as error:
-            if not view.turn:
+            if message.id in self._ledger.waiting[peer]:
                 raise
             bridge.note(f"The turn for {peer} has failed. {error}")
         finally:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...errors import Unavailable
+from ...errors import JournalError, Unavailable
 from ...journal.file import JournalFile
 from ...rpc import Json
 
@@ -62,10 +62,10 @@ class Ledger:
 
     def ended(self, message: Message, answer: str) -> None:
         """An answer is owed until it is settled."""
-        self._write("ended", message.peer, answer=answer)
+        self._note("ended", message.peer, answer=answer)
 
     def settled(self, peer: str) -> None:
-        self._write("settled", peer)
+        self._note("settled", peer)
 
     def attended(self, peer: str) -> None:
         self._write("attended", peer)
@@ -83,11 +83,21 @@ class Ledger:
         self._file.close()
 
     def _write(self, kind: str, peer: str, **fields: Any) -> None:
+        event = self._append(kind, peer, fields)
+        self._file.flush()
+        self._apply(event)
+
+    def _note(self, kind: str, peer: str, **fields: Any) -> None:
+        """For what has happened already. If the disk refuses it, it goes there with the next event."""
+        self._apply(self._append(kind, peer, fields))
+        with suppress(JournalError):
+            self._file.flush()
+
+    def _append(self, kind: str, peer: str, fields: Json) -> Json:
         if self._is_closed:
             raise Unavailable("The bridge has been stopped.")
         self._file.append(event := {"type": kind, "peer": peer, **fields})
-        self._file.flush()
-        self._apply(event)
+        return event
 
     def _apply(self, event: Json) -> None:
         peer = event["peer"]
