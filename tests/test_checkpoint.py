@@ -5,6 +5,7 @@ import os
 import pickle
 import sqlite3
 from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -91,6 +92,12 @@ def test_old_turns_leave_memory_and_come_back_as_they_were(path):
         assert state.turns[9].calls["t"].input == {"a": 1}
     with closing(Journal(path)) as opened:
         assert not opened.state.turns[1].is_current  # its variables went with that kernel
+
+
+def test_threads_get_the_turns_that_they_ask_for(path):
+    numbers = [1, 2, 3] * 1000
+    with closing(Journal(path)) as opened, ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(lambda number: opened.state.turns[number].number, numbers)) == numbers
 
 
 def test_the_text_of_a_memory_stays_out_of_it(path):

@@ -6,6 +6,7 @@ It is derived. One that does not match the journal, or that other code made, is 
 import json
 import pickle
 import sqlite3
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -36,6 +37,7 @@ class Checkpoint:
     def __init__(self, path: Path, find: Callable[[int], Turn]) -> None:
         self.path, self._find = path, find
         self._database: sqlite3.Connection | None = None
+        self._reading = threading.Lock()  # from Python 3.12, two threads with one query can get each other's rows
 
     def open(self) -> None:
         # The journal's lock covers it, and SQLite's own do not hold on every NFS.
@@ -82,7 +84,8 @@ class Checkpoint:
 
     def _select(self, query: str, *arguments: Key) -> list[Any]:
         try:
-            return [row[0] for row in self._database.execute(query, arguments)] if self._database else []
+            with self._reading:
+                return [row[0] for row in self._database.execute(query, arguments)] if self._database else []
         except sqlite3.Error as error:
             raise self._damage(error) from None
 
