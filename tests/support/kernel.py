@@ -71,13 +71,13 @@ class Run:
 class Kernel:
     transport = "ipc"  # over TCP, another test can take a port between its choice and its use
 
-    def __init__(self, notebook=None, python=sys.executable, load=True):
+    def __init__(self, notebook=None, python=sys.executable, load=True, module="ipykernel_launcher", env=os.environ):
         self.manager = KernelManager(transport=self.transport)
         if self.transport == "ipc":
             self.manager.ip = f"{tempfile.gettempdir()}/kernel-{uuid.uuid4().hex[:12]}"
-        self.manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        self.manager.kernel_spec.argv = [python, "-m", module, "-f", "{connection_file}"]
         # ipykernel leaves out its capture of file descriptors when it sees that it is under pytest.
-        environment = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+        environment = {name: value for name, value in env.items() if name != "PYTEST_CURRENT_TEST"}
         self.manager.start_kernel(env={**environment, "JPY_SESSION_NAME": str(notebook or "")})
         self.client = self.manager.client()
         self.client.start_channels()
