@@ -20,6 +20,10 @@ from ..rpc import Json
 from .turns import can_keep
 
 LATER = "The cell will appear below the next one that you run."
+_WITHOUT_IMAGES = (
+    "A cell cannot hold your image: asked anew in someone else's copy, it would go without. "
+    "To share the image, save it beside the notebook and mention it with @."
+)
 
 
 class Keeper:
@@ -39,10 +43,11 @@ class Keeper:
         if not can_keep(turn):
             raise UsageError("Only a finished turn of the panel can be kept.")
         source = f"%%agent\n{turn.prompt}"
+        remark = _WITHOUT_IMAGES if turn.images else ""
         if not page:
             self._replayer.keep_when_asked(turn)
             self._editor.insert_later(source)
-            return LATER
+            return f"{LATER} {remark}".strip()
         try:
             cells = (await asyncio.to_thread(self._editor.page.ask, "cells", page, outputs=[]))["cells"]
             below = self._cells_before(turn, cells, state)
@@ -52,7 +57,7 @@ class Keeper:
             await asyncio.to_thread(self._editor.page.ask, "insert", page, cell=cell, below=below, needsMagic=True)
         except PageError as error:
             raise UsageError(str(error)) from None
-        return ""
+        return remark
 
     def _cells_before(self, turn: Turn, cells: list[Json], state: ChatState) -> list[str]:
         """Those that ran before we were loaded are known only by their text."""

@@ -14,6 +14,11 @@ DATA = "import pandas as pd\ndf = pd.DataFrame({'month': ['Jan', 'Feb', 'Apr'], 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
 WAIT = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)\nprint('trained')"
 
+TYPE_AND_SEND = """(box, text) => {
+    document.execCommand('insertText', false, text);
+    box.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter'}));
+}"""
+
 
 def plan(*statuses):
     steps = zip(("Look at the months", "Plot the sales"), statuses, strict=True)
@@ -162,6 +167,8 @@ def test_queue_stop_quote_and_images(lab, workplace, scripted):
     assert (first["mimeType"], second["type"], text["text"]) == ("image/png", "image", "> You said: fourth\n\nthird")
     lab.page.keyboard.press("Control+Shift+Y")
     expect(lab.page.locator(".jp-Notebook:focus-within")).to_be_visible()
+    lab.turn(4).get_by_role("button", name="Keep in notebook").click()
+    expect(lab.panel).to_contain_text("A cell cannot hold your image")
 
 
 def test_pickers_commands_and_cells_share_one_conversation(lab, workplace, scripted):
@@ -199,9 +206,13 @@ def test_pickers_commands_and_cells_share_one_conversation(lab, workplace, scrip
     lab.panel.get_by_role("button", name="Resume").nth(1).click()
     expect(lab.turn(3)).to_be_attached()
     lab.screenshot("panel-sheet")
+    lab.box.focus()
+    lab.box.evaluate(TYPE_AND_SEND, "/status")  # its completions arrive once it has been sent
+    expect(lab.panel.get_by_role("row", name="Connections")).to_be_visible()
+    expect(lab.page.get_by_role("listbox", name="Completions")).to_be_hidden()
     lab.set_source(0, "%reload_ext diploid_kernel")
     lab.run_cell(0)
-    expect(lab.panel.get_by_role("button", name="Resume")).to_have_count(0)
+    expect(lab.panel.get_by_role("row", name="Connections")).to_have_count(0)
     lab.box.press_sequentially("one\ntwo\nthree")  # each key meets what is left of the message before
     expect(lab.turn(5)).to_contain_text("You said: two")
     expect(lab.box).to_have_value("three")

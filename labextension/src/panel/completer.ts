@@ -10,6 +10,7 @@ export class Completer {
   readonly node = set(h("ul", "dk-completions"), { role: "listbox", id: `dk-${newId()}`, "aria-label": "Completions" });
   private shown: (Completions & { typed: string }) | null = null;
   private active = 0;
+  private closings = 0; // an answer that arrives after one must not open the list again
 
   constructor(
     private box: HTMLTextAreaElement,
@@ -35,6 +36,7 @@ export class Completer {
   }
 
   close(): void {
+    this.closings++;
     if (!this.shown) return;
     this.shown = null;
     this.node.hidden = true;
@@ -48,8 +50,23 @@ export class Completer {
   private async ask(): Promise<void> {
     const typed = this.typed;
     if (!WORTH_ASKING.test(typed.slice(-500))) return this.close();
+    this.narrow();
+    const closings = this.closings;
     const found = await this.link.call("complete", { text: typed.slice(-500) }).catch(() => null);
-    if (typed !== this.typed) return;
+    if (typed === this.typed && closings === this.closings) this.show(found);
+  }
+
+  /** Until the kernel answers, so that Enter and Tab always take what the list shows. */
+  private narrow(): void {
+    if (!this.shown) return;
+    const before = this.shown.typed.slice(0, this.shown.typed.length - this.shown.word.length);
+    const word = this.typed.slice(before.length);
+    const choices = this.shown.choices.filter(([choice]) => choice.startsWith(word));
+    choices.sort(([a], [b]) => Number(b === word) - Number(a === word));
+    this.show(this.typed.startsWith(before) ? { word, choices } : null);
+  }
+
+  private show(found: Completions | null): void {
     if (!found?.choices.length) return this.close();
     const options = found.choices.map(([choice, about], index) => {
       const option = h("li", "", h("span", "", choice), h("span", "dk-quiet", about));
@@ -57,7 +74,7 @@ export class Completer {
       return set(option, { role: "option", id: `${this.node.id}-${index}` });
     });
     fill(this.node, ...options);
-    this.shown = { ...found, typed };
+    this.shown = { ...found, typed: this.typed };
     this.node.hidden = false;
     this.select(0);
   }
