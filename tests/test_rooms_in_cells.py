@@ -42,6 +42,7 @@ def test_a_room_cell_shows_its_speakers_and_replays(new_book, scripted, engines,
     assert "replayed" in book.shown("ask") and book.shown("ask").count("answer-") == 1
     assert book.kernel.value("total, list(trace.answers)") == "3 ['analyst']"
     assert len(scripted.prompts) == asked and stored() == before
+    assert "| Room review | 1 | 0 | 1 |" in book.kernel.run("%agent /metrics").markdown
 
     book.cells["data"] = "sales = [1, 5]"
     book.run_all()

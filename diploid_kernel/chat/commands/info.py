@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ...journal.totals import TOKENS, Totals
 from ...wording import count, duration, money
 from ..prompt import interruption
-from ..report import PanelReport, Report, Table
+from ..report import PanelReport, Picker, Report, Table
 from .engines import pickers
 from .table import COMMANDS, Call, command
 
@@ -26,13 +26,14 @@ async def status(call: Call) -> Report:
     """Show the engine, the session and how the conversation has been kept going"""
     chat, state, target = call.chat, call.chat.journal.state, call.chat.target()
     session, running = state.session, chat.engines.running(target.engine, state.session)
-    live = running.live if running else None
+    controls = [picker for picker in pickers(chat) if picker.label != "Engine"]
+    chosen = {picker.label: _choice(picker) for picker in controls}
     trail = session.trail
     starts = (f"{how} {len(times)} (mean {duration(mean(times))})" for how, times in state.connections.items())
     rows = {
-        "Engine": f"{target.engine.name} ({'running' if live else 'not running'})",
-        "Model": (live and live.current("model")) or target.model or "the engine's default",
-        "Mode": (live and live.current("mode")) or target.mode,
+        "Engine": f"{target.engine.name} ({'running' if running else 'not running'})",
+        "Model": chosen.get("Model") or target.model or "the engine's default",
+        "Mode": chosen.get("Mode") or target.mode,
         "Approval": chat.settings.approve,
         "Identity": chat.settings.identity,
         "Chat": chat.name,
@@ -41,12 +42,19 @@ async def status(call: Call) -> Report:
         "Context": trail.context and "{:,} of {:,} tokens".format(*trail.context),
         "Budget": chat.budget(target.engine),
         "Summaries": state.summaries.turns,
-        "Engine sessions": ", ".join(starts),
+        "Connections": ", ".join(starts),
         "Folder": str(chat.folder),
         "Journal": str(chat.journal.file.path),
     }
     table = Table([(label, str(value)) for label, value in rows.items() if value])
-    return Report(table, controls=[picker for picker in pickers(chat) if picker.label != "Engine"], refresh="/status")
+    return Report(table, controls=controls, refresh="/status")
+
+
+def _choice(picker: Picker) -> str:
+    """The value that a command takes, with the picker's name for it where that is another word."""
+    value = picker.current
+    name = picker.options.get(value, value)
+    return value if value.lower() in name.lower() else f"{value} ({name})"
 
 
 @command("panel")
@@ -61,19 +69,23 @@ async def panel(call: Call) -> Report:
 @command("metrics")
 async def metrics(call: Call) -> Report:
     """Show turns, time, tokens and cost, as the engines reported them"""
+    from ...rooms.chat import room_names, room_of  # rooms build on chats
+
     state = call.chat.journal.state
     apart = f"Subagents, apart from these: {state.spent_on_work}." if state.spent_on_work.tokens else ""
-    if not state.last_answered:
-        return Report("No turns yet.", apart)
-    (last := Totals()).add(state.last_answered)
+    last = Totals()
+    if state.last_answered:
+        last.add(state.last_answered)
     groups = {
         "Last turn": last,
         "This session": state.session.totals,
         "This chat": state.totals,
         **state.totals_by_model,
         "Summaries": state.summaries,  # model calls too, though no turns of the dialogue
+        **{f"Room {name}": room_of(call.chat, name).journal.state.totals for name in room_names(call.chat)},
     }
-    return Report(Table([(label, *_row(each)) for label, each in groups.items() if each.turns], _METRICS), apart)
+    rows = [(label, *_row(each)) for label, each in groups.items() if each.turns]
+    return Report(Table(rows, _METRICS) if rows else "No turns yet.", apart)
 
 
 def _row(totals: Totals) -> list[str]:
