@@ -117,7 +117,7 @@ def test_a_peer_gets_its_answer_unasked_and_no_other_tool(new_agent, dip, workpl
     assert len(dip.texts) == 1 and dip.texts[0].endswith("[ref:m1] 42") and not (workplace / "ran").exists()
 
 
-@pytest.mark.parametrize("share", [[], ["promoted", "recall"]])
+@pytest.mark.parametrize("share", [[], ["promoted", "recall", "folder"]])
 def test_a_peers_turn_knows_no_variable_and_only_the_memory_that_is_shared(agent, scripted, dip, share, monkeypatch):
     monkeypatch.setattr("__main__.salaries", [1], raising=False)
     agent.memory.promote("The budget is Promoted-Canary.")
@@ -126,7 +126,9 @@ def test_a_peers_turn_knows_no_variable_and_only_the_memory_that_is_shared(agent
     mesh_post(connect(agent, dip, share=share), "What is the budget?")
     ended(1)
     canaries = ["Promoted-Canary", "Recalled-Canary", "Notes-Canary", "salaries"]
-    assert [each for each in canaries if each in json.dumps(scripted.messages)] == canaries[: len(share)]
+    assert [each for each in canaries if each in json.dumps(scripted.messages)] == canaries[: len(share[:2])]
+    folder = Path(scripted.received("session/new")[0]["cwd"])
+    assert folder == Path.cwd() if "folder" in share else not folder.is_relative_to(Path.cwd())
     agent.ask("What is the budget?")
     assert all(each in scripted.context for each in canaries)
 

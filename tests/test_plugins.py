@@ -346,6 +346,15 @@ def test_auto_continue_is_bounded_and_yields_to_a_person(new_agent, scripted, tm
     assert scripted.prompts[3:] == ["write more", "never mind"]
 
 
+def test_the_budget_counts_rooms(agent):
+    agent.command("/plugin enable budget tokens=10000")
+    agent.command("/room new desk")
+    agent.command("/room seat desk analyst")
+    agent.command("/room ask desk " + do(("respond", {"stopReason": "end_turn", "usage": {"inputTokens": 10000}})))
+    with pytest.raises(DiploidError, match="10,000 of 10,000 tokens"):
+        agent.ask("more")
+
+
 def test_the_budget_counts_turns_and_subagents(agent, scripted):
     def using(tokens):
         return do(("respond", {"stopReason": "end_turn", "usage": {"inputTokens": tokens, "outputTokens": 0}}))

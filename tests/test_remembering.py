@@ -165,6 +165,23 @@ def test_forgetting_needs_a_person_and_ends_the_engine_session_that_knew(new_age
     agent.ask(QUESTION)
     *_, knew, fresh = (each["sessionId"] for each in scripted.received("session/prompt"))
     assert knew != fresh and "rebuilt" in scripted.context and "5433" not in scripted.context
+    unattended.ask("And now?")  # it was said in this chat
+    assert "A turn is left out" in scripted.context and "5433" not in scripted.context
+
+
+def test_a_summary_of_a_forgotten_turn_is_given_up(new_agent, scripted):
+    agent = new_agent("--offer=", approve=lambda question: True)
+    id = agent.memory.retain(PORT)
+    for prompt in (f"Note that {PORT}", "Then this.", "And this."):
+        agent.ask(prompt)
+    agent.command("/summarize")
+    (summary,) = events("summary")
+    agent.command(f"/forget {id}")
+    for _ in range(2):
+        agent.ask("Go on.")
+        assert "Then this." in scripted.context and "5433" not in scripted.context
+        assert summary["text"] not in scripted.context
+        agent.close()
 
 
 def test_an_engine_without_tools_gets_about_300_tokens_with_every_prompt(agent, scripted, monkeypatch):

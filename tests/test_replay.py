@@ -6,10 +6,12 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 from support.runs import RECORDING
 from support.scripted import call, do, events, identity, journals, python, tool, write_file, write_settings
 
 from diploid_kernel import Agent
+from diploid_kernel.errors import ReplayError
 from diploid_kernel.journal.turn import Turn
 from diploid_kernel.replay.ancestry import Ancestry
 from diploid_kernel.replay.check import check
@@ -332,3 +334,15 @@ def test_no_secret_is_in_the_saved_file(new_book, scripted, monkeypatch):
     assert all(f"canary-{each}" in sent for each in ("unasked", "promoted", "SOUL.md", "MEMORY.md"))
     kept = b"".join(content for path, content in stored().items() if path.suffix == ".jsonl" and "chats" in path.parts)
     assert re.findall(rb"canary-\w+", kept) == [b"canary-history"] * 2
+
+
+def test_a_prompt_is_not_asked_anew_without_its_pasted_image(new_agent, scripted, monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:  # as the panel gives one
+        patch.setattr("diploid_kernel.replay.replayer.Replayer._pasted_images", lambda *_: [{"mime": "a", "data": ""}])
+        new_agent(record="turns.jsonl").ask("What is this?")
+    monkeypatch.setenv("DIPLOID_HOME", str(tmp_path / "a colleague"))
+    assert new_agent(record="turns.jsonl").ask("What is this?").replayed
+    monkeypatch.setenv("DIPLOID_REPLAY", "off")
+    with pytest.raises(ReplayError, match="pasted image"):
+        new_agent(record="turns.jsonl").ask("What is this?")
+    assert len(scripted.prompts) == 1

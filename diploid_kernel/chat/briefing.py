@@ -65,6 +65,8 @@ class Briefing:
         chat, scene, key = self._chat, self.scene, self._engine.key
         if not self.passes_through and (why := await self._recall()):
             await chat.engines.retire(self._engine, chat.journal, why)
+        if not self.passes_through and chat.mind.note_forgotten():
+            chat.engines.detach_all()
         attachment = await chat.engines.attach(self._target, chat.journal, record)
         scene.earlier = last_sent(turn.parent)
         note = interruption(scene.earlier)

@@ -89,7 +89,7 @@ class Engines:
             await found.live.connection.release(found.live.id)
 
     def detach_all(self) -> None:
-        """Another journal takes over, whose sessions only share their numbers with these."""
+        """The journal's links are no longer these: it has given them up, or another has taken over."""
         self._attached = {}
 
     async def connect(self, target: Target, tell: Callable[[Json], None]) -> Connection:

@@ -43,7 +43,9 @@ def find_target(chat: "Chat", engine: str | None, model: str | None, default: Ca
     mode = chat.chosen("mode", found) or (settings.mode if is_usual else None)
     if settings.sandbox:
         skills = [identity_folder(name) / "skills" for name in (settings.identity, "shared")]
-        found = replace(found, sandbox=Sandbox(chat.folder, settings.writable, tuple(skills), settings.project_file))
+        found = replace(
+            found, sandbox=Sandbox(chat.engines.folder, settings.writable, tuple(skills), settings.project_file)
+        )
     return Target(found, model, mode, settings.start_timeout, outside_servers(chat), refusal)
 
 

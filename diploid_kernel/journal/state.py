@@ -77,6 +77,8 @@ class ChatState:
         self.connections: defaultdict[str, list[float]] = defaultdict(list)  # how → seconds, each time
         self.engines_used: set[str] = set()
         self.calibrations: defaultdict[str, Calibration] = defaultdict(Calibration)  # by engine
+        self.summarised: list[int] = []  # the turns that have a summary
+        self.forgotten: set[int] = set()
         self.last_answered: Turn | None = None
         self.totals, self.summaries = Totals(), Totals()
         self.totals_by_model: defaultdict[str, Totals] = defaultdict(Totals)
@@ -115,7 +117,10 @@ class ChatState:
                 session.retired[event["link"]] = event["how"]
             case "summary":
                 self.turns.to_change(event["last"]).summary = Summary(event["text"], event["turns"], event["events"])
+                self.summarised.append(event["last"])
                 self.summaries.add_call(update(Usage(), event["usage"]), event["seconds"])
+            case "forgotten":
+                self._forget(event["turn"])
             case "prompt":
                 self._begin(event)
             case "plugin":
@@ -167,6 +172,17 @@ class ChatState:
         self.turns.add(turn)
         if turn.slot:
             self.slots[turn.slot] = turn
+
+    def _forget(self, number: int) -> None:
+        """Summaries from then on, and the engines' sessions, may hold its text too."""
+        self.forgotten.add(number)
+        self.turns.to_change(number).forgotten = True
+        for last in (last for last in self.summarised if last >= number):
+            self.turns.to_change(last).summary = None
+        for session in self.sessions.values():
+            if session.head and session.head.number >= number:
+                session.retired |= dict.fromkeys(session.links, "rebuilt")
+                session.links = {}
 
     def _plugins_for(self, base: Turn | None, *, is_rewind: bool) -> Json:
         """A new session goes on with the states as they are, and a branch with those of its base."""

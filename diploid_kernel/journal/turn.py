@@ -138,6 +138,7 @@ class Turn:
     memories: list[Json] = field(default_factory=list)  # each {"id": …}, with its "text" only in this process
     evidence: Json = field(default_factory=dict)
     recording_id: str = ""
+    forgotten: bool = False  # it holds the text of a memory that has been forgotten since
     adopted: bool = False  # from a recording or an import, not from an engine of this chat
 
     # These belong to this process, and are not journalled.

@@ -172,6 +172,10 @@ class Memory:
         texts = (self._mask(checks.string(text, "A turn's text")) for text in (prompt, final_segment))
         self._past.note(chat, session, turn, *texts)
 
+    def forgotten_turns(self, chat: str) -> set[int]:
+        """Those of this chat in which a memory was said that has been forgotten."""
+        return {turn for name, turn in self._past.forgotten.turns() if name == chat}
+
     def history(self, query: str, limit: int = 10) -> Found[PastTurn]:
         """Search the dialogue of this identity's chats in this project."""
         self.moves.arrive()

@@ -21,7 +21,7 @@ from .turns import can_keep
 
 LATER = "The cell will appear below the next one that you run."
 _WITHOUT_IMAGES = (
-    "A cell cannot hold your image: asked anew in someone else's copy, it would go without. "
+    "A cell cannot hold your image: someone else's copy replays, but cannot be asked anew. "
     "To share the image, save it beside the notebook and mention it with @."
 )
 

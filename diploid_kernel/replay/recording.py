@@ -65,6 +65,7 @@ class Recording:
     engine: str = ""
     model: str = ""
     stop_reason: str = ""
+    images: int = 0
     unusable: str = ""
     parts: list[Json] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)
@@ -80,7 +81,7 @@ class Recording:
 
     @classmethod
     def of(cls, turn: Turn, key: str, *, thoughts: bool, typed: bool) -> "Recording":
-        recording = cls(key, excerpt(turn.asked), engine=turn.engine, model=turn.model or "")
+        recording = cls(key, excerpt(turn.asked), engine=turn.engine, model=turn.model or "", images=len(turn.images))
         recording.stop_reason, recording.unusable = turn.stop_reason or "", _flaw(turn, typed=typed)
         if not recording.unusable:
             recording.parts = parts_of(turn, thoughts=thoughts)

@@ -156,12 +156,11 @@ class Replayer:
             earlier := await self._later.earlier(attempt.request, attempt.prompt, slot, attempt.audience)
         ):
             return earlier
-        self._position.before_asking(slot, attempt.prompt)
         replayed = evidence if evidence.steps else None
         request = replace(attempt.request, slot=slot, reason=verdict.stale, replayed=replayed)
+        request.images = self._pasted_images(attempt)
+        self._position.before_asking(slot, attempt.prompt)
         state = chat.journal.state
-        if (old := state.slots.get(slot)) and old.prompt == attempt.prompt:
-            request.images = old.images  # they were pasted in the panel, and the cell cannot hold them
         if request.background:
             seen = self._position.recent_slots(state.session.head)
             return self._later.start(request, attempt.audience, partial(self._join, attempt, seen))
@@ -171,6 +170,15 @@ class Replayer:
         finally:
             if turn := state.turns.get(number):
                 self._record(turn, attempt.key, attempt.place, self._previous(attempt), typed=bool(request.output))
+
+    def _pasted_images(self, attempt: _Attempt) -> list[Json]:
+        """A cell that was kept from the panel cannot hold them, so only its author's journal has them."""
+        old = self._chat.journal.state.slots.get(attempt.place.slot)
+        images = old.images if old and old.prompt == attempt.prompt else []
+        if not images and any(each.images for each in attempt.candidates):
+            cause = "This prompt was first asked with a pasted image, which the notebook does not hold."
+            raise ReplayError(f"{cause} Mention an image file with @, or reword the prompt to ask without it.")
+        return images
 
     def _record(self, turn: Turn, key: str, place: Place, previous: Gist | None, *, typed: bool) -> Json:
         recording = self._seal(turn, key, place, previous, self._position.recent_slots(turn.parent), typed=typed)

@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ...chat.chat import Chat
 from ...chat.request import Request
 from ...chat.sender import Sender
 from ...errors import DiploidError, Unavailable
+from ...home import private_folder
 from ...journal.turn import Turn
 from ...rpc import Json
 from ...tools.tool import SERVER_NAME
@@ -96,12 +98,21 @@ class Inbox:
                     return bridge.announce(f"A message from {peer} has to wait. {error} Then run {resume}")
                 bridge.note(str(error))
 
+    async def _seclude(self, chat: Chat) -> None:
+        """Its answer leaves unasked, and engines read their own folder without asking."""
+        shared = self._bridge.options.get("share", ())
+        chat.arguments["budget"] = {"caps": dict.fromkeys(set(PRIVATE_BLOCKS) - set(shared), 0)}
+        empty = chat.journal.file.path.with_suffix(".folder")
+        if chat.engines.folder != (folder := chat.folder if "folder" in shared else private_folder(empty)):
+            async with chat.exclusive:
+                chat.engines.folder = folder
+                await chat.engines.stop_all()
+
     async def _deliver(self, message: Message) -> None:
         bridge, peer = self._bridge, message.peer
         chat = await self._hub.chat(bridge.chat_name(message))
         if not (is_private := chat is self._hub.main):
-            withheld = set(PRIVATE_BLOCKS) - set(bridge.options.get("share", ()))
-            chat.arguments["budget"] = {"caps": dict.fromkeys(withheld, 0)}
+            await self._seclude(chat)
 
         def is_answer(call: Json) -> bool:
             is_send = call.get("ours") and call.get("name") == f"mcp__{SERVER_NAME}__{bridge.name}_send"

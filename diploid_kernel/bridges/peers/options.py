@@ -23,5 +23,5 @@ PEER_OPTIONS: Mapping[str, values.Parser] = {
     "max_turns": values.at_least(1, "turns"),
     "sends_per_turn": values.at_least(1, "messages"),
     "plain_http": values.yes_or_no,
-    "share": lambda value: [values.one_of(PRIVATE_BLOCKS)(name) for name in values.texts(value)],
+    "share": lambda value: [values.one_of((*PRIVATE_BLOCKS, "folder"))(name) for name in values.texts(value)],
 }

@@ -43,6 +43,8 @@ def since_summary(newest: Turn | None, known: Turn | None = None) -> tuple[list[
 
 
 def retold(turn: Turn, limit: int, *, pruned: bool = False) -> str:
+    if turn.forgotten:
+        return "(A turn is left out, since the user has had something in it forgotten.)"
     reply = clip("".join(_said(turn, pruned)), limit)
     cut = " [unfinished]" if turn.unfinished else ""
     return f"<user>{clip(turn.asked, limit)}</user>\n<assistant>{reply}{cut}</assistant>"

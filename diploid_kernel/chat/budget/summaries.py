@@ -57,7 +57,7 @@ async def summarise(
     instruction = _INSTRUCTION.format(limit=limit, focus=focus and f" Give most room to: {focus}")
     if len(batches := _batches(turns, int(budget.characters * _ONE_CALL) - limit)) > 1:
         batches = _batches(turns, int(budget.characters * _SEVERAL_CALLS) - limit)
-    connection = Connection(target.engine, target.model, chat.folder, target.start_timeout)
+    connection = Connection(target.engine, target.model, chat.engines.folder, target.start_timeout)
     try:
         await connection.initialize()
         for batch in batches[-_MOST_CALLS:]:
