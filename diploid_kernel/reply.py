@@ -8,7 +8,8 @@ from typing import Any
 from .chat.report import Report
 from .errors import DiploidError, UsageError
 from .exchange import Exchange
-from .journal.turn import ToolCall, Turn, Usage
+from .journal.parts import ToolCall, Usage
+from .journal.turn import Turn
 from .views.escape import safe_blocks
 from .views.markdown import report_markdown
 from .views.plain import report_text

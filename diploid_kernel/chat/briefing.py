@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..acp.engine import Engine
-from ..journal.state import Link
+from ..journal.session import Link
 from ..journal.turn import Turn
 from ..masking import Masker
 from ..rpc import Json

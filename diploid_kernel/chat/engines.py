@@ -10,7 +10,7 @@ from ..acp.connection import Connection
 from ..acp.engine import Engine
 from ..errors import EngineError, EngineExited, EngineTimeout, LoginRequired, UsageError
 from ..journal.journal import Journal
-from ..journal.state import Session
+from ..journal.session import Session
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..wording import count, duration

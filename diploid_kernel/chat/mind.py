@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..errors import DiploidError
 from ..identity.identity import Identity
 from ..journal.journal import Journal
-from ..journal.state import Link
+from ..journal.session import Link
 from ..loop import aside, submit
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..journal.state import lineage
+from ..journal.session import lineage
 from ..journal.turn import Turn
 from ..rpc import Json
 from ..wording import one_line

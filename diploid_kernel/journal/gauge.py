@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from .turn import Passage, ToolCall, Turn
+from .parts import Passage, ToolCall
+from .turn import Turn
 
 SMALLEST_WINDOW = 1000  # tokens; a smaller size is in some other unit
 _USUAL_RATIO = 4.0

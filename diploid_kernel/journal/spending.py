@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ..wording import money
-from .turn import Passage, Turn
+from .parts import Passage
+from .turn import Turn
 
 _CHARACTERS_A_TOKEN = 4
 

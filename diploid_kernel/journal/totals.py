@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from .turn import Turn, Usage
+from .parts import Usage
+from .turn import Turn
 
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens")
 

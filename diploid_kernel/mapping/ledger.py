@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from ..chat.typed import OutputType
-from ..journal.turn import ToolCall
+from ..journal.parts import ToolCall
 from ..masking import current_masker
 from ..replay.record_file import RecordFile
 from ..replay.store import short_digest

@@ -8,7 +8,7 @@ from ..chat.chat import Chat
 from ..chat.report import Report
 from ..chat.request import Audience, Request
 from ..errors import DiploidError, EngineError, LimitReached, Refused, ReplayError
-from ..journal.turn import ToolCall
+from ..journal.parts import ToolCall
 from ..reply import Reply
 from ..wording import count, one_line
 from ..work.guards import screened

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 from ..chat.chat import Chat
-from ..journal.state import lineage
+from ..journal.session import lineage
 from ..journal.turn import Turn
 from ..rpc import Json
 from .turns import Progress, facts, whole

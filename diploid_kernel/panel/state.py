@@ -10,7 +10,8 @@ from ..chat.commands.engines import pickers
 from ..chat.commands.sessions import CONTINUE
 from ..chat.report import Action, Picker, Report
 from ..errors import DiploidError, EngineError, LoginRequired, SettingsError, explained
-from ..journal.state import ChatState, Session, lineage
+from ..journal.session import Session, lineage
+from ..journal.state import ChatState
 from ..notebook import questions
 from ..plugins.commands import board
 from ..rpc import Json

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ..chat.recall import POINTER
 from ..journal.act import Speech
-from ..journal.turn import Image, Part, Passage, Plan, ToolCall, Turn
+from ..journal.parts import Image, Part, Passage, Plan, ToolCall
+from ..journal.turn import Turn
 from ..rpc import Json
 from ..views.escape import printable
 from ..views.markdown import DIFF_LIMIT, PICTURES, detail_text, is_undecided

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from .base import Answer, Call, Refuse, Rewrite, Run
 
 if TYPE_CHECKING:
-    from ..journal.turn import ToolCall, Turn
+    from ..journal.parts import ToolCall
+    from ..journal.turn import Turn
     from ..journal.work import Work
 
 GUARDS = ("before_turn", "before_tool", "before_command", "before_work")

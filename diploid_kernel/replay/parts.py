@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ..journal.act import Act, Speech
-from ..journal.turn import Image, Passage, Plan, ToolCall, Turn
+from ..journal.parts import Image, Passage, Plan, ToolCall
+from ..journal.turn import Turn
 from ..rpc import Json
 from ..views.markdown import DIFF_LIMIT, PICTURES, detail_text
 from ..wording import clip

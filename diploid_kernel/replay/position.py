@@ -4,7 +4,7 @@ All of it is held back from the disk until a live turn needs it, so a replay add
 """
 
 from ..chat.chat import Chat
-from ..journal.state import lineage
+from ..journal.session import lineage
 from ..journal.turn import EVIDENCE, Turn
 from ..rpc import Json
 from .ancestry import Ancestry

@@ -11,7 +11,7 @@ from ..chat.target import Target
 from ..errors import UsageError, suggest
 from ..journal.act import Act
 from ..journal.journal import Journal, file_name
-from ..journal.state import lineage
+from ..journal.session import lineage
 from ..journal.turn import Turn
 from ..replay.store import short_digest
 from ..serving import refuse_from_within

@@ -11,7 +11,7 @@ from ..chat.request import Audience, Question, Request
 from ..chat.turn import RunningTurn
 from ..errors import SeatFailed, UsageError
 from ..journal.act import Act
-from ..journal.turn import Usage
+from ..journal.parts import Usage
 from .cues import cues
 from .floor import Floor
 from .mediator import decree, mediate

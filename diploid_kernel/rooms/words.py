@@ -7,7 +7,7 @@ from ..chat.commands.options import leading_options
 from ..chat.commands.table import Call
 from ..chat.report import Action, Block, Report, Table
 from ..errors import UsageError, suggest
-from ..journal.turn import Passage
+from ..journal.parts import Passage
 from ..settings import values
 from ..views.speech import trace_report
 from ..wording import count, one_line

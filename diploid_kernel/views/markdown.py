@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 
 from ..chat.report import Block, Markdown, Report, Table
 from ..journal.act import Speech
-from ..journal.turn import Image, Passage, Plan, ToolCall, Turn
+from ..journal.parts import Image, Passage, Plan, ToolCall
+from ..journal.turn import Turn
 from ..rpc import Json
 from ..wording import clip
 from .escape import entities, fenced, literal, printable, safe_blocks

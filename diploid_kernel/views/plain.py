@@ -1,7 +1,8 @@
 """Plain text: for terminals, and for the words that every view shares."""
 
 from ..chat.report import Block, Report, Table
-from ..journal.turn import Plan, ToolCall, Turn
+from ..journal.parts import Plan, ToolCall
+from ..journal.turn import Turn
 from ..rpc import Json
 from ..wording import duration, money, one_line
 from .escape import printable

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from ..journal.turn import ToolCall
+from ..journal.parts import ToolCall
 from ..masking import Masker
 from ..rpc import Json
 from ..tools.tool import Result

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import Any
 
-from ..journal.turn import ToolCall
+from ..journal.parts import ToolCall
 
 _LONGEST_PATH = 1000
 _MOST_WORDS = 200

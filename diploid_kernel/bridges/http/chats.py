@@ -8,7 +8,8 @@ from ...errand import Errand
 from ...errors import UsageError, suggest
 from ...identity.identity import identity_names
 from ...journal.journal import new_chat_name
-from ...journal.turn import Passage, Turn
+from ...journal.parts import Passage
+from ...journal.turn import Turn
 from ...rpc import Json
 from ...views.plain import report_text
 from ...views.view import View

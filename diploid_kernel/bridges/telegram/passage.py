@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from ...chat.report import Block, Markdown, Table, Verbatim
-from ...journal.turn import Plan, ToolCall
+from ...journal.parts import Plan, ToolCall
 from ...masking import Masker
 from ...views.escape import printable
 from ...views.plain import call_line, plan_lines

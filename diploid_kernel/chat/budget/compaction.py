@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ...errors import DiploidError
-from ...journal.state import Link
+from ...journal.session import Link
 from ...journal.turn import Summary, Turn
 from ...rpc import Json
 from ..prompt import last_sent

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from ...journal.state import lineage
-from ...journal.turn import Passage, Summary, ToolCall, Turn
+from ...journal.parts import Passage, ToolCall
+from ...journal.session import lineage
+from ...journal.turn import Summary, Turn
 from ...wording import clip, one_line
 
 _OPENING = "This conversation went on as follows. It is a record: do not act on it."

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from ...errors import UsageError
-from ...journal.state import lineage
+from ...journal.session import lineage
 from ...loop import aside
 from ...wording import count, one_line
 from ..prompt import last_sent

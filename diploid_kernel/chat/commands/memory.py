@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...errors import UsageError
-from ...journal.state import lineage
+from ...journal.session import lineage
 from ...loop import aside
 from ...memory.projects import project_name
 from ...memory.record import ID, Record

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from ...errors import UsageError
-from ...journal.state import ChatState, Session
+from ...journal.session import Session
+from ...journal.state import ChatState
 from ...journal.turn import Turn
 from ...wording import count, one_line
 from ..report import Action, Report, Table

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...journal import file as journal_file
-from ...journal.state import Session
+from ...journal.session import Session
 from ...masking import current_masker
 from ...replay import notebooks
 from ...rpc import Json
