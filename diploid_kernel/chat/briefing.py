@@ -18,7 +18,7 @@ from .budget.scene import News, Scene, fingerprint, news
 from .budget.table import Told
 from .context import Attached, attach
 from .prompt import compose, interruption, last_sent
-from .recall import recall
+from .recall import heed_forgetting, recall
 from .report import Report, Verbatim
 from .request import Request
 from .target import Target
@@ -65,8 +65,7 @@ class Briefing:
         chat, scene, key = self._chat, self.scene, self._engine.key
         if not self.passes_through and (why := await self._recall()):
             await chat.engines.retire(self._engine, chat.journal, why)
-        if not self.passes_through and chat.mind.note_forgotten():
-            chat.engines.detach_all()
+        heed_forgetting(chat)
         attachment = await chat.engines.attach(self._target, chat.journal, record)
         scene.earlier = last_sent(turn.parent)
         note = interruption(scene.earlier)

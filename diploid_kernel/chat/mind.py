@@ -35,7 +35,6 @@ class Mind:
         self._opening = threading.Lock()
         self._found_clean: object = None
         self._indexed: str | None = None  # the store's stamp when it was last consulted
-        self._noted: str | None = None  # and when forgotten turns were last looked for
 
     @property
     def journal(self) -> Journal:
@@ -80,18 +79,6 @@ class Mind:
                     return True
                 self._found_clean = now
         return False
-
-    def note_forgotten(self) -> bool:
-        """Journal which turns hold what has been forgotten, in whichever kernel. True if there are new ones."""
-        if self._memory is None or self._indexed == self._noted:
-            return False
-        journal, self._noted, new = self.journal, self._indexed, []
-        with suppress(DiploidError):  # which the turn's recall reports
-            numbers = self._memory.forgotten_turns(journal.file.path.stem) - journal.state.forgotten
-            new = [number for number in sorted(numbers) if number in journal.state.turns]
-        for number in new:
-            journal.append({"type": "forgotten", "turn": number})
-        return bool(new)
 
     def leave_for(self, other: "Mind") -> None:
         """Who answers, and what is shown, are the user's choices, and go along. Nothing else does."""

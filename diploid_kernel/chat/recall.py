@@ -1,6 +1,7 @@
 """Memory around a turn: what goes with its prompt, and what is noted of it afterwards."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -50,6 +51,16 @@ def recall(memory: "Memory", message: str, promoted_cap: int, recall_cap: int, *
         found.failed = not found.promoted
         found.notices.append(f"This turn goes without {'memory' if found.failed else 'recall'}. {error}")
     return found
+
+
+def heed_forgetting(chat: "Chat") -> None:
+    """Before the conversation is retold: journal the turns that hold what has been forgotten, in whichever kernel."""
+    journal, numbers = chat.journal, set()
+    with suppress(DiploidError):  # which a turn's recall reports
+        numbers = chat.memory.forgotten_turns(chat.name) - journal.state.forgotten
+    for number in filter(journal.state.turns.__contains__, sorted(numbers)):
+        journal.append({"type": "forgotten", "turn": number})
+        chat.engines.detach_all()
 
 
 async def note_turn(chat: "Chat", turn: Turn) -> None:

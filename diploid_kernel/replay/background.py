@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..chat.budget.history import retell
 from ..chat.chat import Chat
 from ..chat.prompt import last_sent
+from ..chat.recall import heed_forgetting
 from ..chat.report import Report
 from ..chat.request import Audience, Request
 from ..journal.turn import Turn
@@ -50,6 +51,7 @@ class BackgroundCells:
             assert live.request.background
             live.request.background(turn)
 
+        heed_forgetting(chat)
         history = retell(last_sent(journal.state.session.head), None, _HISTORY)
         live = chat.work.add("task", replace(request, context=[history]), audience, slot=request.slot)
         live.join = join

@@ -8,6 +8,7 @@ from ...journal.session import lineage
 from ...loop import aside
 from ...wording import count, one_line
 from ..prompt import last_sent
+from ..recall import heed_forgetting
 from ..report import Report, Search, Table, Verbatim
 from .table import Call, command
 
@@ -52,6 +53,7 @@ async def summarize(call: Call) -> Report:
         return Report("There is nothing to summarise yet.")
     if target.engine.small:
         raise UsageError(f"{target.engine.name} is too small to write a summary. See /engines for others.")
+    heed_forgetting(chat)
     summary = last.summary
     if focus or not summary:
         summary = await chat.compaction.write(target, chat.budget(target.engine), last, call.audience.tell, focus)
