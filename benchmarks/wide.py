@@ -99,6 +99,9 @@ def _command_times(folder: Path, cue: Path, turns: int, chats: int) -> dict[str,
             agent.memory.retain(PROSE[(start := turn * 37) : start + 120].strip() or "blank")
         first_search = milliseconds(partial(agent.command, "/history statement"))
     times = {"first /history, which indexes": first_search}
+    journal_path("default", "long").with_suffix(".state").unlink()
+    with Agent(chat="long") as agent:
+        times["first opening after an upgrade"] = milliseconds(partial(agent.command, "/status"))
     for name, interface in INTERFACES.items():
         os.environ["DIPLOID_HOME"] = str(shutil.copytree(home, folder / f"{name}-{turns}"))
         with interface("long") as send:

@@ -38,7 +38,9 @@ def panel(chat: str) -> Iterator[Send]:
     if journal_path("default", chat).exists():
         with running_kernel(load=False) as kernel:
             Page(kernel).call("command", line="/new")
-        shutil.copy(journal_path("default", chat), max(journals(), key=os.path.getmtime))
+        own = max(journals(), key=os.path.getmtime)
+        for suffix in (".jsonl", ".state"):
+            shutil.copy(journal_path("default", chat).with_suffix(suffix), own.with_suffix(suffix))
     with running_kernel(load=False) as kernel:
         page: Page | None = None
 
