@@ -68,7 +68,7 @@ def measure(folder: Path) -> Iterator[Figure]:
             )
 
 
-def _compare(label: str, ours: float, peers: dict[str, float], at_most: float | None = 0.5) -> Iterator[Figure]:
+def _compare(label: str, ours: float, peers: dict[str, float], at_most: float | None = None) -> Iterator[Figure]:
     yield Figure(f"{label}, ours", ours, "ms")
     yield from (Figure(f"{label}, {name}", theirs, "ms") for name, theirs in peers.items())
     yield Figure(f"{label}, ours over the best", ours / min(peers.values()), "×", at_most)

@@ -42,8 +42,10 @@ class Exchange:
     ) -> None:
         self._respond = (responder or chat).respond
         self.chat, self._request, self._view, self._approve = chat, request, view, approve
-        self._inbox: SimpleQueue[Json | Callable[[], object]] = SimpleQueue()
-        self._wake: Callable[[], object] = lambda: None
+        self._inbox: deque[Json | Callable[[], object]] = deque()
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._wake: Callable[[], object] = partial(self._bell.put, None)
+        self._is_streaming = True  # else events wait for the next tick, and only work wakes the thread
         self._task: asyncio.Task[Turn | Report] | None = None
         self._job: Job[Any] | None = None
         self._in_job = threading.Lock()
@@ -77,8 +79,9 @@ class Exchange:
                 self._view.show(event)
                 self._view.tick()
                 return
-        self._inbox.put(event)
-        self._wake()
+        self._inbox.append(event)
+        if self._is_streaming or callable(event):
+            self._wake()
 
     def run(self, job: Job[Any]) -> None:
         self.tell(partial(self._run, job))
@@ -98,6 +101,7 @@ class Exchange:
         return self._task.result()
 
     def wait(self) -> Turn | Report:
+        self._is_streaming = False
         for _ in self:
             pass
         return self.result()
@@ -190,7 +194,7 @@ class Exchange:
         background_loop().call_soon_threadsafe(cancel)
 
     def _is_over(self) -> bool:
-        return self._task is not None and self._task.done() and self._inbox.empty()
+        return self._task is not None and self._task.done() and not self._inbox
 
     def _serve(self, timeout: float) -> None:
         self._take(timeout)
@@ -200,15 +204,16 @@ class Exchange:
     def _take(self, timeout: float) -> None:
         """Show and do all that has arrived."""
         with suppress(Empty):
-            item = self._inbox.get(timeout=timeout)
+            self._bell.get(timeout=0 if self._inbox else timeout)
             while True:
-                if callable(item):
-                    item()
-                else:
-                    self._view.show(item)
-                    if item["type"] == "text":
-                        self._texts.append(item["text"])
-                item = self._inbox.get_nowait()
+                self._bell.get_nowait()
+        while self._inbox:
+            if callable(item := self._inbox.popleft()):
+                item()
+            else:
+                self._view.show(item)
+                if item["type"] == "text":
+                    self._texts.append(item["text"])
         if not self._is_over():
             self._view.tick()
 

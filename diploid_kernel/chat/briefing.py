@@ -65,7 +65,9 @@ class Briefing:
         chat, scene, key = self._chat, self.scene, self._engine.key
         if not self.passes_through and (why := await self._recall()):
             await chat.engines.retire(self._engine, chat.journal, why)
-        heed_forgetting(chat)
+        if chat.mind.heeded != chat.mind.stamp:
+            chat.mind.heeded = chat.mind.stamp
+            heed_forgetting(chat)
         attachment = await chat.engines.attach(self._target, chat.journal, record)
         scene.earlier = last_sent(turn.parent)
         note = interruption(scene.earlier)

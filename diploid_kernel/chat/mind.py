@@ -34,7 +34,8 @@ class Mind:
         self._options: dict[str, Any] = {}
         self._opening = threading.Lock()
         self._found_clean: object = None
-        self._indexed: str | None = None  # the store's stamp when it was last consulted
+        self.stamp: str | None = None  # the store's, when it was last consulted
+        self.heeded: str | None = ""  # and when forgotten turns were last looked for
 
     @property
     def journal(self) -> Journal:
@@ -63,18 +64,18 @@ class Mind:
 
     async def consult(self, search: Callable[[], T]) -> T:
         """In a thread, unless it needs no server, no model and no indexing: a thread would take longer than that."""
-        indexed, self._indexed = self._indexed, None
+        indexed, self.stamp = self.stamp, None
         with suppress(DiploidError):  # which the search reports
-            self._indexed = self._memory.stamp() if self._memory is not None else ""
+            self.stamp = self._memory.stamp() if self._memory is not None else ""
         is_plain = self._options.get("backend") != "hindsight" and not self._options.get("embeddings")
-        return search() if is_plain and self._indexed == indexed is not None else await aside(search)
+        return search() if is_plain and self.stamp == indexed is not None else await aside(search)
 
     def holds_forgotten(self, link: Link | None) -> bool:
         """Whether an engine's session has a memory that is now gone, from whichever kernel. Within `consult`."""
         if not link or not link.memories or (memory := self._memory) is None:
             return False
         with suppress(DiploidError):  # which the turn's recall reports
-            if (now := (link.id, self._indexed)) != self._found_clean:
+            if (now := (link.id, self.stamp)) != self._found_clean:
                 if not memory.has_all(link.memories):
                     return True
                 self._found_clean = now
