@@ -80,9 +80,9 @@ class Plugin:
     @property
     def spent(self) -> "Spending":
         """The tokens and cost of the whole chat, with its running turn, its subagents and its rooms."""
-        from ..rooms.chat import room_names, room_of
+        from ..rooms.chat import rooms_of
 
-        chats = [self._chat, *(room_of(self._chat, name) for name in room_names(self._chat))]
+        chats = [self._chat, *rooms_of(self._chat)]
         spent = (each.journal.state.spent(each.running.turn if each.running else None) for each in chats)
         return sum(spent, self._chat.work.being_spent)
 

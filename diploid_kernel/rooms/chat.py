@@ -189,6 +189,10 @@ def room_names(chat: Chat) -> list[str]:
     return sorted({*saved, *(name for name, room in chat.rooms.items() if room.declared)})
 
 
+def rooms_of(chat: Chat) -> list[RoomChat]:
+    return [room_of(chat, name) for name in room_names(chat)]
+
+
 def room_of(chat: Chat, name: str, *, create: bool = False) -> RoomChat:
     chat.refresh_settings()
     if (name := checked_name(name)) not in room_names(chat) and not create:

@@ -11,7 +11,7 @@ from ..journal.parts import Passage
 from ..settings import values
 from ..views.speech import trace_report
 from ..wording import count, one_line
-from .chat import RoomChat, room_names, room_of
+from .chat import RoomChat, room_of, rooms_of
 from .commands import SETTING_UP
 from .forks import fork
 from .requests import VERBS, request_for, typed_act
@@ -118,7 +118,7 @@ def _summary(room: RoomChat) -> str:
 
 
 def _listing(call: Call) -> Report:
-    rooms = [room_of(call.chat, name) for name in room_names(call.chat)]
+    rooms = rooms_of(call.chat)
     rows = [(room.room_name, ", ".join(room.setup.seats), f"{room.state.last:,}") for room in rooms]
     return Report(Table(rows, ("Room", "Seats", "Acts")) if rows else "There is none. Create one: /room new NAME SEAT…")
 

@@ -69,7 +69,7 @@ async def panel(call: Call) -> Report:
 @command("metrics")
 async def metrics(call: Call) -> Report:
     """Show turns, time, tokens and cost, as the engines reported them"""
-    from ...rooms.chat import room_names, room_of  # rooms build on chats
+    from ...rooms.chat import rooms_of  # rooms build on chats
 
     state = call.chat.journal.state
     apart = f"Subagents, apart from these: {state.spent_on_work}." if state.spent_on_work.tokens else ""
@@ -82,7 +82,7 @@ async def metrics(call: Call) -> Report:
         "This chat": state.totals,
         **state.totals_by_model,
         "Summaries": state.summaries,  # model calls too, though no turns of the dialogue
-        **{f"Room {name}": room_of(call.chat, name).journal.state.totals for name in room_names(call.chat)},
+        **{f"Room {room.room_name}": room.journal.state.totals for room in rooms_of(call.chat)},
     }
     rows = [(label, *_row(each)) for label, each in groups.items() if each.turns]
     return Report(Table(rows, _METRICS) if rows else "No turns yet.", apart)
